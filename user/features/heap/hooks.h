@@ -122,6 +122,8 @@ bool is_sampling_library(const char *path);
 
 /* The rest is for the runtimes. */
 
+#define TAKES_ORIGIN (SITE_TAKES_STACK | SITE_TAKES_LABELS) /* of an allocation */
+
 /* Keeps the allocation until it is freed or, if frees are not seen, only reports it. */
 void heap_allocate(struct heap_process *process, struct allocation *alloc);
 /* For a free of what was not known to be allocated. */

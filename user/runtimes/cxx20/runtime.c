@@ -50,14 +50,13 @@ static size_t stem_before(const char *symbol, const char *suffix)
 
 static void plan_calls_within(struct hook_planning *planning, const struct function_body *body)
 {
+	static const struct hook frees = {HOOK_FREES, SITE_TAKES_LABELS, {{VALUE_OF(ARGUMENT_1)}}};
+
 	for_each_insn(insn, body) {
 		const char *callee = callee_of(body, insn) ?: "";
 
 		if (starts_with(callee, "_ZdlPv"))
-			plan_hook_at(planning, body, insn, 0,
-				     &(struct hook){HOOK_FREES,
-						    SITE_TAKES_LABELS,
-						    {{VALUE_OF(ARGUMENT_1)}}});
+			plan_hook_at(planning, body, insn, 0, &frees);
 		else if (starts_with(callee, "_ZSt17current_exceptionv") ||
 			 strstr(callee, "19unhandled_exception"))
 			plan_hook_at(planning, body, insn, 0, &(struct hook){HOOK_RAISES});
@@ -74,8 +73,7 @@ static void plan_creation(struct hook_planning *planning, const struct coroutine
 	if (!code->is_of_clang || !creator || strcmp(creator->name, code->symbol) != 0) {
 		plan_hook_at(planning, body, store, code->resumer,
 			     &(struct hook){code->is_of_clang ? HOOK_INLINED : HOOK_CREATED,
-					    0,
-					    {{frame}}});
+					    .args = {{frame}}});
 		return;
 	}
 	plan_span(planning, body, store, code->resumer,
@@ -167,8 +165,7 @@ static bool plan_cpp(struct hook_planning *planning)
 		       stem = of_clang ?: stem_before(symbol->name, ".actor");
 
 		if (stem)
-			vec_push(&codes, {symbol->address,
-					  xasprintf("%.*s", (int)stem, symbol->name), of_clang});
+			vec_push(&codes, {symbol->address, xstrndup(symbol->name, stem), of_clang});
 	}
 
 	bool is_used = codes.count;
@@ -278,7 +275,5 @@ static const struct coroutine_hooks cxx20_coroutines = {
 	.explain_stripped = explain_stripped,
 };
 
-const struct runtime cxx20_runtime = {
-	.name = "cxx20",
-	.hooks = {{&coroutines_feature, &cxx20_coroutines}},
-};
+const struct runtime cxx20_runtime = {.name = "cxx20",
+				      .hooks = {{&coroutines_feature, &cxx20_coroutines}}};

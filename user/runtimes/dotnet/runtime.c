@@ -3,12 +3,10 @@
 #include "process/unwinder.h"
 
 static const struct unwinder unwinder = {
-	.jit = {".NET", "libcoreclr.so", "start it with DOTNET_PerfMapEnabled=1"},
-};
+	.jit = {".NET", "libcoreclr.so", "start it with DOTNET_PerfMapEnabled=1"}};
 
 static const struct coroutine_hooks coroutines = {
-	.unfollowed = {".NET's tasks", {"libcoreclr.so"}},
-};
+	.unfollowed = {".NET's tasks", {"libcoreclr.so"}}};
 
 static const struct heap_hooks heap = {.hidden = {OWN_HEAP(".NET") TRY_GROWTH, "g_dacTable"}};
 

@@ -19,7 +19,6 @@
 enum { HOOK_MAKE, HOOK_SWAP, HOOK_SET, HOOK_ON_TOP, HOOK_FLAGS };
 enum { MADE_STACK, MADE_SIZE, MADE_FUNCTION, MADE_BY, RECORD_WORDS };
 enum { TARGET, THREAD_POINTER, TARGET_STACK, TARGET_SIZE, PASSED = TARGET_STACK };
-
 enum { CONTROL_BLOCK, OTHER_BLOCK, NEW_FLAGS };
 
 #define RECORD_WORD_COUNT 3
@@ -172,11 +171,15 @@ static void plan_named(struct hook_planning *planning, const char *name, const s
 static bool plan_ucontext(struct hook_planning *planning)
 {
 	static const struct hook make = {HOOK_MAKE,
-					 0,
-					 {{WORD_AT(ARGUMENT_1, UCONTEXT_STACK)},
-					  {WORD_AT(ARGUMENT_1, UCONTEXT_STACK_SIZE)},
-					  {VALUE_OF(ARGUMENT_2)}}};
+					 .args = {{WORD_AT(ARGUMENT_1, UCONTEXT_STACK)},
+						  {WORD_AT(ARGUMENT_1, UCONTEXT_STACK_SIZE)},
+						  {VALUE_OF(ARGUMENT_2)}}};
 
+	if (!machine.follows_all_runtimes) {
+		if (uses_any(planning->binary, "makecontext,make_fcontext"))
+			note_unseen(planning, "its fibers are not followed on " MACHINE_NAME);
+		return false;
+	}
 	plan_named(planning, "makecontext", &make);
 	plan_named(planning, "swapcontext",
 		   &(struct hook){HOOK_SWAP, SWITCHES, TO_UCONTEXT(ARGUMENT_2)});
@@ -245,10 +248,9 @@ static const struct insn *store_of_complete(const struct function_body *body,
 static struct hook flags_hook(struct operand state, struct operand flags)
 {
 	return (struct hook){HOOK_FLAGS,
-			     0,
-			     {{register_plus(state.base, state.offset - CONTROL_STATE)},
-			      {WORD_AT(RESULT(CONTROL_BLOCK), CONTROL_OTHER)},
-			      {flags}}};
+			     .args = {{register_plus(state.base, state.offset - CONTROL_STATE)},
+				      {WORD_AT(RESULT(CONTROL_BLOCK), CONTROL_OTHER)},
+				      {flags}}};
 }
 
 static bool plan_inlined_ends(struct hook_planning *planning, const struct function_body *body)
@@ -305,14 +307,13 @@ static void plan_coroutine2(struct hook_planning *planning)
 static bool plan_boost(struct hook_planning *planning)
 {
 	static const struct hook make = {HOOK_MAKE,
-					 0,
-					 {{VALUE_OF(ARGUMENT_1)},
-					  {VALUE_OF(ARGUMENT_2)},
-					  {VALUE_OF(ARGUMENT_3)},
-					  {WORD_AT(REGISTER_SP, 0)},
-					  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 16)},
-					  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 24)},
-					  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 32)}}};
+					 .args = {{VALUE_OF(ARGUMENT_1)},
+						  {VALUE_OF(ARGUMENT_2)},
+						  {VALUE_OF(ARGUMENT_3)},
+						  {WORD_AT(REGISTER_SP, 0)},
+						  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 16)},
+						  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 24)},
+						  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 32)}}};
 
 	plan_named(planning, "make_fcontext", &make);
 	plan_named(planning, "jump_fcontext", &(struct hook){HOOK_SWAP, SWITCHES, TO_FCONTEXT});
@@ -386,11 +387,10 @@ static u32 locate_boost_fiber(struct hooked_process *process, const struct probe
 	if (!name && !site)
 		return entry;
 	name = name ?: xasprintf("[spawned in %s]", frame_name(catalog, site));
-	return location_named(
-		process,
-		site ? (struct source_frame){name, catalog_string_or_null(catalog, site->file),
-					     site->line}
-		     : (struct source_frame){name});
+
+	const char *file = site ? catalog_string_or_null(catalog, site->file) : NULL;
+
+	return location_named(process, (struct source_frame){name, file, site ? site->line : 0});
 }
 
 /* The control block is above the fiber's stack, and points to its counterpart within that. */
@@ -449,18 +449,9 @@ static const struct coroutine_hooks boost_coroutines = {
 	.reads_machine_code = true,
 };
 
-static bool plan_or_refuse(struct hook_planning *planning)
-{
-	if (machine.follows_all_runtimes)
-		return plan_ucontext(planning);
-	if (uses_any(planning->binary, "makecontext,make_fcontext"))
-		note_unseen(planning, "its fibers are not followed on " MACHINE_NAME);
-	return false;
-}
-
 const struct coroutine_hooks ucontext_coroutines = {
 	.name = "ucontext",
-	.plan = plan_or_refuse,
+	.plan = plan_ucontext,
 	.decode = decode_ucontext,
 	.hides_failures = true,
 	.next = &boost_coroutines,

@@ -58,7 +58,7 @@ void plan_span_hook(struct hook_planning *planning, const char *caller, const ch
 
 	/* Only the low 16 bits of the counts are sure to be theirs. */
 	struct hook hook = {number,
-			    is_after ? SITE_TAKES_STACK | SITE_TAKES_LABELS : 0,
+			    is_after ? TAKES_ORIGIN : 0,
 			    {[SPAN_START] = {WORD_AT(GO_ARGUMENT_1, SPAN_START_AT)},
 			     [SPAN_OBJECT_SIZE] = {WORD_AT(GO_ARGUMENT_1, layout->object_size)},
 			     [SPAN_OBJECTS] = {WORD_AT(GO_ARGUMENT_1, layout->objects)},
@@ -105,9 +105,8 @@ static void free_object(struct heap_process *process, const struct probe_hit *hi
 
 static void sweep(struct heap_process *process, const struct probe_hit *hit)
 {
-	u64 size = hit->values[SPAN_OBJECT_SIZE].value;
-	size_t count =
-		min_u64((u16)hit->values[SPAN_OBJECTS].value, 8 * hit->values[SPAN_BITS].text.size);
+	u64 size = hit->values[SPAN_OBJECT_SIZE].value, bits = 8 * hit->values[SPAN_BITS].text.size;
+	size_t count = min_u64((u16)hit->values[SPAN_OBJECTS].value, bits);
 
 	process->untracked += !count;
 	for (size_t i = 0; i < count; i++)

@@ -4,15 +4,8 @@
 #include "features/heap/hooks.h"
 #include "runtimes/go/pclntab.h"
 
-/* A source numbers its own hooks from GO_COLLECTOR_HOOKS on. */
-enum {
-	HOOK_SWEPT,
-	HOOK_STOPS_WORLD,
-	HOOK_STARTS_WORLD,
-	HOOK_STARTS_GC,
-	HOOK_ENDS_GC,
-	GO_COLLECTOR_HOOKS
-};
+/* A source numbers its own hooks from GC_HOOKS on. */
+enum { HOOK_SWEPT, HOOK_STOPS_WORLD, HOOK_STARTS_WORLD, HOOK_STARTS_GC, HOOK_ENDS_GC, GC_HOOKS };
 
 /* The fetch args of a span's hook. */
 enum { SPAN_START, SPAN_OBJECT_SIZE, SPAN_OBJECTS, SPAN_BITS, SPAN_ALLOCATED, SPAN_FREE_INDEX };

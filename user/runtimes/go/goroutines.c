@@ -14,15 +14,7 @@
 #define PULLED_BY (1ULL << 61) /* with a goroutine, a key for the iterator that it is to pull */
 #define STRING_SIZE (2 * sizeof(u64))
 
-enum go_status {
-	RUNNABLE = 1,
-	RUNNING = 2,
-	IN_SYSCALL = 3,
-	WAITING = 4,
-	DEAD = 6,
-	COPYING_STACK = 8,
-	DEAD_EXTRA = 11
-};
+enum status { RUNNABLE = 1, RUNNING, SYSCALL, WAITING, DEAD = 6, COPYSTACK = 8, DEAD_EXTRA = 11 };
 enum { HOOK_STATUS, HOOK_PREEMPTED, HOOK_SWITCH, HOOK_ENTER_SYSCALL, HOOK_EXIT_SYSCALL, HOOK_PULL };
 /* Every hook has the first two. */
 enum { G, START, OLD_STATUS, REASON, FRAMES };
@@ -72,11 +64,9 @@ static void plan_simple_hook(struct hook_planning *planning, const char *functio
 /* For iter.Pull. gogo takes the next goroutine's saved state on the stack. */
 static void plan_direct_switch(struct hook_planning *planning, const struct layout *layout)
 {
-	const struct hook hook = {HOOK_SWITCH,
-				  0,
-				  {{WORD_AT(REGISTER_SP, GO_FIRST_ON_STACK)},
-				   {WORD_AT(RESULT(0), GOBUF_G)},
-				   {WORD_AT(RESULT(1), layout->start_pc)}}};
+	const struct hook hook = {HOOK_SWITCH, .args = {{WORD_AT(REGISTER_SP, GO_FIRST_ON_STACK)},
+							{WORD_AT(RESULT(0), GOBUF_G)},
+							{WORD_AT(RESULT(1), layout->start_pc)}}};
 
 	plan_call_site_hooks(planning, go_entry(planning->binary, "runtime.coroswitch_m"),
 			     go_entry(planning->binary, "runtime.gogo"), false, &hook);
@@ -86,9 +76,8 @@ static void plan_direct_switch(struct hook_planning *planning, const struct layo
 static void plan_pulls(struct hook_planning *planning)
 {
 	u64 newcoro = go_entry(planning->binary, "runtime.newcoro");
-	const struct hook hook = {
-		HOOK_PULL, 0, {{VALUE_OF(TASK_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
-	struct callers callers = {0};
+	struct hook hook = {HOOK_PULL, 0, {{VALUE_OF(TASK_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
+	SCOPED(callers) callers = {0};
 	auto_map struct map by_entry = {0};
 
 	if (!newcoro)
@@ -102,7 +91,6 @@ static void plan_pulls(struct hook_planning *planning)
 		if (starts_with(name, "iter.Pull"))
 			plan_entry_hook(planning, entry, &hook);
 	}
-	callers_deinit(&callers);
 }
 
 static void plan_status_hook(struct hook_planning *planning, u64 entry, const struct layout *layout)
@@ -120,7 +108,7 @@ static void plan_status_hook(struct hook_planning *planning, u64 entry, const st
 					[FRAMES] = {WORD_AT(GO_ARGUMENT_1, layout->saved_bp),
 						    .form = READ_FRAMES}},
 				       .selector = VALUE_OF(GO_ARGUMENT_3),
-				       .ignored_when = 1 << COPYING_STACK,
+				       .ignored_when = 1 << COPYSTACK,
 				       .unlabelled_when = 1 << RUNNING});
 }
 
@@ -236,7 +224,7 @@ static void enter_syscall(struct hooked_process *process, struct transition *cha
 static bool read_status(struct hooked_process *process, const struct probe_hit *hit,
 			struct transition *change)
 {
-	enum go_status old = (u32)hit->values[OLD_STATUS].value, new = (u32)hit->at.cfa;
+	enum status old = (u32)hit->values[OLD_STATUS].value, new = (u32)hit->at.cfa;
 
 	if (old == DEAD || old == DEAD_EXTRA) {
 		change->kind = TRANSITION_CREATED;
@@ -245,8 +233,8 @@ static bool read_status(struct hooked_process *process, const struct probe_hit *
 		change->kind = TRANSITION_COMPLETED;
 		return old;
 	} else if (new == RUNNING) {
-		return old != COPYING_STACK;
-	} else if (new == IN_SYSCALL) {
+		return old != COPYSTACK;
+	} else if (new == SYSCALL) {
 		enter_syscall(process, change);
 	} else if (new == RUNNABLE) {
 		change->kind = old == RUNNING ? TRANSITION_PAUSED : TRANSITION_WOKEN;

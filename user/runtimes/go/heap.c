@@ -6,10 +6,10 @@
 
 #define MALLOC "runtime.mallocgc"
 #define GO_TYPE_SIZE 0
-#define GO_TYPE_POINTER_BYTES 8
+#define GO_TYPE_PTR_BYTES 8
 
 enum {
-	HOOK_ALLOCATES = GO_COLLECTOR_HOOKS,
+	HOOK_ALLOCATES = GC_HOOKS,
 	HOOK_ALLOCATED,
 	HOOK_NEEDS_STACK,
 	HOOK_GOT_STACK,
@@ -25,15 +25,12 @@ static void plan_call(struct hook_planning *planning, u64 entry, int number)
 		{number,
 		 SITE_ON_TASK_STACK,
 		 {[SIZE] = {VALUE_OF(GO_ARGUMENT_1)}, [TYPE] = {VALUE_OF(GO_ARGUMENT_2)}}},
-		{number + 1,
-		 SITE_ON_TASK_STACK | SITE_TAKES_STACK | SITE_TAKES_LABELS,
-		 {{VALUE_OF(GO_ARGUMENT_1)}}}};
+		{number + 1, SITE_ON_TASK_STACK | TAKES_ORIGIN, {{VALUE_OF(GO_ARGUMENT_1)}}}};
+	struct fetch_arg *args = hooks.begin.args;
 
 	if (number == HOOK_ALLOCATES) {
-		hooks.begin.args[TYPE_SIZE] =
-			(struct fetch_arg){WORD_AT(RESULT(TYPE), GO_TYPE_SIZE)};
-		hooks.begin.args[POINTER_BYTES] =
-			(struct fetch_arg){WORD_AT(RESULT(TYPE), GO_TYPE_POINTER_BYTES)};
+		args[TYPE_SIZE] = (struct fetch_arg){WORD_AT(RESULT(TYPE), GO_TYPE_SIZE)};
+		args[POINTER_BYTES] = (struct fetch_arg){WORD_AT(RESULT(TYPE), GO_TYPE_PTR_BYTES)};
 	}
 	plan_call_span(planning, entry, &hooks);
 }
@@ -53,8 +50,7 @@ static bool is_allocator(const char *name)
 static void plan_reuse(struct hook_planning *planning)
 {
 	static const struct hook reuses = {HOOK_REUSES_GOROUTINE,
-					   SITE_ON_TASK_STACK | SITE_TAKES_STACK |
-						   SITE_TAKES_LABELS,
+					   SITE_ON_TASK_STACK | TAKES_ORIGIN,
 					   {[STACK_START] = {WORD_AT(GO_ARGUMENT_1, 0)},
 					    [STACK_END] = {WORD_AT(GO_ARGUMENT_1, 8)}}};
 	u64 entry = go_entry(planning->binary, "runtime.gfget");
@@ -116,12 +112,11 @@ static void deinit_map(void *map)
 	map_deinit(map);
 }
 
-static const struct state_type type_names_state = {sizeof(struct map), deinit_map};
-
 /* reflect can make types, which are then in no file. */
 static u32 type_name(struct heap_process *process, const struct probe_hit *hit, u64 type)
 {
-	struct map *type_names = state_of(&process->states, &type_names_state);
+	static const struct state_type names_state = {sizeof(struct map), deinit_map};
+	struct map *type_names = state_of(&process->states, &names_state);
 	u32 known = map_get(type_names, type);
 	const struct mapping *mapping = known ? NULL : mapping_of_hit(hit);
 
@@ -137,11 +132,6 @@ static u32 type_name(struct heap_process *process, const struct probe_hit *hit, 
 	return known;
 }
 
-static bool is_array_type(const char *name)
-{
-	return *name == '[' && isdigit((u8)name[1]);
-}
-
 static void allocate(struct heap_process *process, const struct probe_hit *hit,
 		     const struct begun_call *call)
 {
@@ -154,12 +144,15 @@ static void allocate(struct heap_process *process, const struct probe_hit *hit,
 	    allocations_birth(&process->live, (struct allocation_key){allocation.address}) >=
 		    call->time)
 		return;
-	allocation.origin.text = asked[TYPE] ? type_name(process, hit, asked[TYPE]) : 0;
+	if (asked[TYPE]) {
+		allocation.origin.text = type_name(process, hit, asked[TYPE]);
+
+		const char *name = catalog_string(process->namer->catalog, allocation.origin.text);
+
+		if (asked[TYPE_SIZE] != allocation.size || (*name == '[' && isdigit((u8)name[1])))
+			allocation.origin.flags |= ALLOC_IS_ARRAY;
+	}
 	allocation.origin.flags |= asked[POINTER_BYTES] ? ALLOC_HAS_POINTERS : 0;
-	if (asked[TYPE] &&
-	    (asked[TYPE_SIZE] != allocation.size ||
-	     is_array_type(catalog_string(process->namer->catalog, allocation.origin.text))))
-		allocation.origin.flags |= ALLOC_IS_ARRAY;
 	heap_allocate(process, &allocation);
 }
 
@@ -179,7 +172,7 @@ static void decode_go_heap(struct heap_process *process, const struct probe_hit 
 {
 	struct begun_call call;
 
-	if (hit->site->hook < GO_COLLECTOR_HOOKS) {
+	if (hit->site->hook < GC_HOOKS) {
 		decode_go_collector(process, hit);
 	} else if (hit->site->hook == HOOK_FREES_STACK) {
 		allocations_free(&process->live,

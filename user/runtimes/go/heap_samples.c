@@ -8,16 +8,9 @@
 #define DEFAULT_PROFILE_RATE (512 * KIB)
 #define FIRST_WITH_WIDE_SPECIALS 24
 
-enum { HOOK_PROFILED = GO_COLLECTOR_HOOKS, HOOK_FILLS_SPAN, HOOK_FREES_SPECIAL };
+enum { HOOK_PROFILED = GC_HOOKS, HOOK_FILLS_SPAN, HOOK_FREES_SPECIAL };
 enum { ADDRESS, SIZE, RATE };
 enum { SPECIAL_KIND = 1, PROFILE_KIND };
-
-/* Without this, the linker turns the profile off. */
-static bool has_profile(const struct binary *binary)
-{
-	return go_entry(binary, "runtime.memProfileInternal") ||
-	       go_entry(binary, "runtime.MemProfile");
-}
 
 /* runtime.MemProfileRate, by its first value; 0 if it is not found. */
 static u64 find_rate(const struct function_body *body)
@@ -39,26 +32,24 @@ static bool plan_profile(struct hook_planning *planning, u32 release)
 	u64 rate =
 		entry && function_body_init(&body, planning->binary, entry) ? find_rate(&body) : 0;
 	i32 profile_kind = release >= 25 ? 4 : release >= 23 ? 3 : 2;
+	i32 kind_at = release >= FIRST_WITH_WIDE_SPECIALS ? 16 : 10;
+	struct hook frees = {
+		HOOK_FREES_SPECIAL,
+		.args = {[ADDRESS] = {VALUE_OF(GO_ARGUMENT_2)},
+			 [SPECIAL_KIND] = {WORD_AT(GO_ARGUMENT_1, kind_at)},
+			 [PROFILE_KIND] = {{OPERAND_CONSTANT, .offset = profile_kind}}}};
 
 	if (!rate)
 		return false;
 	plan_entry_hook(planning, entry,
 			&(struct hook){HOOK_PROFILED,
-				       SITE_TAKES_STACK | SITE_TAKES_LABELS,
+				       TAKES_ORIGIN,
 				       {[ADDRESS] = {VALUE_OF(GO_ARGUMENT_2)},
 					[SIZE] = {VALUE_OF(GO_ARGUMENT_3)},
 					[RATE] = {WORD_AT(REGISTER_PC, 0)}}});
 	vec_last(&planning->plan->args)->value.offset =
 		(i32)(rate - vec_last(&planning->plan->sites)->address);
-	plan_go_entry(
-		planning, "runtime.freeSpecial",
-		&(struct hook){
-			HOOK_FREES_SPECIAL,
-			0,
-			{[ADDRESS] = {VALUE_OF(GO_ARGUMENT_2)},
-			 [SPECIAL_KIND] = {WORD_AT(GO_ARGUMENT_1,
-						   release >= FIRST_WITH_WIDE_SPECIALS ? 16 : 10)},
-			 [PROFILE_KIND] = {{OPERAND_CONSTANT, .offset = profile_kind}}}});
+	plan_go_entry(planning, "runtime.freeSpecial", &frees);
 	return true;
 }
 
@@ -70,7 +61,10 @@ static void plan_go_samples(struct heap_planning *planning)
 	if (!release)
 		return;
 	plan_gc_phases(hooks);
-	if (has_profile(hooks->binary) && plan_profile(hooks, release))
+	/* Unless it has one of these, the linker turns the profile off. */
+	if ((go_entry(hooks->binary, "runtime.memProfileInternal") ||
+	     go_entry(hooks->binary, "runtime.MemProfile")) &&
+	    plan_profile(hooks, release))
 		return;
 	plan_span_hook(hooks, "runtime.(*mcache).refill", "runtime.(*mcentral).cacheSpan", true,
 		       HOOK_FILLS_SPAN);
@@ -99,14 +93,14 @@ static void take_span(struct heap_process *process, const struct probe_hit *hit)
 {
 	const struct read_value *span = hit->values;
 	size_t count = (u16)span[SPAN_OBJECTS].value, used = (u16)span[SPAN_ALLOCATED].value;
-	size_t first = (u16)span[SPAN_FREE_INDEX].value;
+	size_t first = (u16)span[SPAN_FREE_INDEX].value, size = span[SPAN_OBJECT_SIZE].value;
 
 	while (first < count && span_bit(hit, first))
 		first++;
 
-	struct allocation allocation = allocation_at(
-		hit, span[SPAN_START].value + first * span[SPAN_OBJECT_SIZE].value,
-		span[SPAN_OBJECT_SIZE].value, seen_by(METHOD_SPANS) | ALLOC_IS_COLLECTED);
+	struct allocation allocation =
+		allocation_at(hit, span[SPAN_START].value + first * size, size,
+			      seen_by(METHOD_SPANS) | ALLOC_IS_COLLECTED);
 
 	if (used < count)
 		resample(process, &allocation, count - used, 1);

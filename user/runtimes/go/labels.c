@@ -8,7 +8,6 @@
 
 #define FIRST_WITH_LIST 24
 #define NEWEST_KNOWN 27
-
 #define MAX_SETTER_SIZE 160
 
 static void find(struct label_search *search)
@@ -27,23 +26,20 @@ static void find(struct label_search *search)
 	u32 labels_offset = go_labels_offset_in(elf_file_read(file, setter.start, size, &storage));
 	u32 release = go_release(file);
 	struct address_range switcher = go_table_find(go, go_user_of_g);
+	enum label_format format = release >= FIRST_WITH_LIST ? LABELS_TASK_LIST : LABELS_TASK_MAP;
+	char **refusal = &search->detection->refusal;
 	struct tls_access g;
 
 	if (release > NEWEST_KNOWN)
-		search->detection->refusal =
-			xasprintf("Go 1.%u is newer than this profbpf knows", release);
+		*refusal = xasprintf("Go 1.%u is newer than this profbpf knows", release);
 	else if (!release)
-		search->detection->refusal = xstrdup("it does not say which Go built it");
+		*refusal = xstrdup("it does not say which Go built it");
 	else if (!labels_offset || !go->curg_offset ||
 		 !thread_local_by_code(file, switcher.start, &g))
-		search->detection->refusal =
-			xasprintf("its runtime is unlike that of Go 1.%u", release);
+		*refusal = xasprintf("its runtime is unlike that of Go 1.%u", release);
 	else
-		add_label_source(search,
-				 (struct label_source){g.location, g.model,
-						       release >= FIRST_WITH_LIST ? LABELS_TASK_LIST
-										  : LABELS_TASK_MAP,
-						       go->curg_offset, labels_offset});
+		add_label_source(search, (struct label_source){g.location, g.model, format,
+							       go->curg_offset, labels_offset});
 }
 
 const struct label_hooks go_labels = {

@@ -7,14 +7,7 @@
 #define MAGIC_GO_1_20 0xfffffff1
 
 /* Words of the header. */
-enum {
-	HEADER_COUNT = 1,
-	HEADER_NAMES = 4,
-	HEADER_UNITS,
-	HEADER_FILES,
-	HEADER_VALUES,
-	HEADER_FUNCTIONS
-};
+enum { HEAD_COUNT = 1, HEAD_NAMES = 4, HEAD_UNITS, HEAD_FILES, HEAD_VALUES, HEAD_FUNCTIONS };
 /* Words of runtime.moduledata. */
 enum {
 	MODULE_TABLE,
@@ -41,7 +34,7 @@ struct function {
 	u64 entry, end;
 	const char *name;
 	u32 sp_values, file_values, line_values, inline_values; /* offsets; 0 for none */
-	u32 unit;
+	u64 unit;
 	u32 inline_tree, wrapped; /* UINT32_MAX for none */
 	u8 flags;
 };
@@ -49,6 +42,11 @@ struct function {
 static u64 word(struct bytes in, size_t index)
 {
 	return bytes_uint_at(in, index * sizeof(u64), sizeof(u64));
+}
+
+static u32 u32_at(struct bytes in, size_t index)
+{
+	return bytes_uint_at(in, index * sizeof(u32), sizeof(u32));
 }
 
 static bool is_header(struct bytes in)
@@ -71,7 +69,7 @@ static struct bytes find_table(const struct elf_file *file, u64 *address)
 
 		for (struct bytes in = all; section && in.size; bytes_take(&in, sizeof(u64))) {
 			*address = section->header.sh_addr + (in.data - all.data);
-			if (is_header(in) && word(in, HEADER_FUNCTIONS) < in.size)
+			if (is_header(in) && word(in, HEAD_FUNCTIONS) < in.size)
 				return in;
 		}
 	}
@@ -90,13 +88,11 @@ static void relocate(const struct elf_file *file, u64 address, struct buffer *da
 	}
 }
 
-static u64 find_gofunc(const struct function_table *table, struct bytes module,
-		       struct address_range extent)
+static u64 find_gofunc(const struct function_table *table, struct bytes module, u64 start, u64 end)
 {
 	/* From Go 1.26 the data lies within the table, whose end is the next word. */
 	for (size_t i = MODULE_GOFUNC_1_20; i < MODULE_WORDS; i++)
-		if (word(module, i) > extent.start && word(module, i) < extent.end &&
-		    word(module, i + 1) == extent.end)
+		if (word(module, i) > start && word(module, i) < end && word(module, i + 1) == end)
 			return word(module, i);
 	return word(module, table->is_1_18 ? MODULE_GOFUNC_1_18 : MODULE_GOFUNC_1_20);
 }
@@ -116,12 +112,11 @@ static bool read_module(struct function_table *table, const char *section_name, 
 
 	relocate(table->file, section->header.sh_addr, &data);
 	while (in.size && (word(in, MODULE_TABLE) != address ||
-			   word(in, MODULE_NAMES) != address + word(header, HEADER_NAMES)))
+			   word(in, MODULE_NAMES) != address + word(header, HEAD_NAMES)))
 		bytes_take(&in, sizeof(u64));
 	table->text = word(in, MODULE_TEXT);
 	table->types = word(in, table->is_1_18 ? MODULE_TYPES_1_18 : MODULE_TYPES_1_20);
-	table->gofunc =
-		find_gofunc(table, in, (struct address_range){address, address + header.size});
+	table->gofunc = find_gofunc(table, in, address, address + header.size);
 	return table->text && table->text < INT64_MAX;
 }
 
@@ -138,15 +133,15 @@ static struct bytes record_of(const struct function_table *table, size_t index)
 
 const char *go_table_name(const struct function_table *table, size_t index)
 {
-	return bytes_string_at(table->names,
-			       bytes_uint_at(record_of(table, index), sizeof(u32), sizeof(u32)));
+	return bytes_string_at(table->names, u32_at(record_of(table, index), 1));
 }
 
 static struct function read_function(const struct function_table *table, size_t index)
 {
 	struct bytes in = record_of(table, index);
 	struct function function = {entry_of(table, index), entry_of(table, index + 1),
-				    go_table_name(table, index)};
+				    go_table_name(table, index), .inline_tree = UINT32_MAX,
+				    .wrapped = UINT32_MAX};
 
 	bytes_u64(&in); /* the address again, and the name */
 	bytes_u64(&in); /* the size of its arguments, and where it runs deferred calls */
@@ -163,15 +158,11 @@ static struct function read_function(const struct function_table *table, size_t 
 	u8 funcdata_count = bytes_u8(&in);
 	struct bytes pcdata = bytes_take(&in, pcdata_count * sizeof(u32));
 
-	function.inline_values =
-		bytes_uint_at(pcdata, PCDATA_INLINE_INDEX * sizeof(u32), sizeof(u32));
-	function.inline_tree =
-		funcdata_count > FUNCDATA_INLINE_TREE
-			? bytes_uint_at(in, FUNCDATA_INLINE_TREE * sizeof(u32), sizeof(u32))
-			: UINT32_MAX;
-	function.wrapped = funcdata_count > FUNCDATA_WRAPPED
-				   ? bytes_uint_at(in, FUNCDATA_WRAPPED * sizeof(u32), sizeof(u32))
-				   : UINT32_MAX;
+	function.inline_values = u32_at(pcdata, PCDATA_INLINE_INDEX);
+	if (funcdata_count > FUNCDATA_INLINE_TREE)
+		function.inline_tree = u32_at(in, FUNCDATA_INLINE_TREE);
+	if (funcdata_count > FUNCDATA_WRAPPED)
+		function.wrapped = u32_at(in, FUNCDATA_WRAPPED);
 	return function;
 }
 
@@ -186,12 +177,10 @@ struct value_walk {
 static struct value_walk walk_values(const struct function_table *table,
 				     const struct function *function, u32 offset)
 {
-	return (struct value_walk){
-		.in = offset ? bytes_from(table->values, offset) : (struct bytes){0},
-		.end = function->entry,
-		.value = -1,
-		.function_end = function->end,
-	};
+	struct bytes in = offset ? bytes_from(table->values, offset) : (struct bytes){0};
+
+	return (struct value_walk){in, .end = function->entry, .value = -1,
+				   .function_end = function->end};
 }
 
 static bool next_value(struct value_walk *walk)
@@ -233,15 +222,6 @@ struct address_range go_table_find(const struct function_table *table, const cha
 	return (struct address_range){0};
 }
 
-/* systemstack compares the goroutine with m.curg, an offset that differs between releases. */
-static u32 find_curg_offset(const struct function_table *table)
-{
-	auto_buffer struct buffer storage = {0};
-	u64 entry = go_table_find(table, "runtime.systemstack").start;
-
-	return go_curg_offset_in(elf_file_read(table->file, entry, entry ? 256 : 0, &storage));
-}
-
 /* The version is such as "go1.22.3", "go1.25rc1" or "devel go1.26-4d0a8b2". */
 u32 go_release(const struct elf_file *file)
 {
@@ -268,12 +248,12 @@ struct function_table *go_table_create(const struct elf_file *file)
 	struct function_table table = {
 		.file = file,
 		.is_1_18 = (u32)word(header, 0) == MAGIC_GO_1_18,
-		.count = word(header, HEADER_COUNT),
-		.names = bytes_from(header, word(header, HEADER_NAMES)),
-		.units = bytes_from(header, word(header, HEADER_UNITS)),
-		.files = bytes_from(header, word(header, HEADER_FILES)),
-		.values = bytes_from(header, word(header, HEADER_VALUES)),
-		.functions = bytes_from(header, word(header, HEADER_FUNCTIONS)),
+		.count = word(header, HEAD_COUNT),
+		.names = bytes_from(header, word(header, HEAD_NAMES)),
+		.units = bytes_from(header, word(header, HEAD_UNITS)),
+		.files = bytes_from(header, word(header, HEAD_FILES)),
+		.values = bytes_from(header, word(header, HEAD_VALUES)),
+		.functions = bytes_from(header, word(header, HEAD_FUNCTIONS)),
 	};
 
 	if (!table.count || table.count >= table.functions.size / sizeof(u64) ||
@@ -282,7 +262,12 @@ struct function_table *go_table_create(const struct elf_file *file)
 		return NULL;
 	table.inlined_size = table.is_1_18 ? 20 : 16;
 	table.inlined_name_at = table.is_1_18 ? 12 : 4;
-	table.curg_offset = find_curg_offset(&table);
+
+	/* systemstack compares the goroutine with m.curg, whose offset differs between releases. */
+	u64 entry = go_table_find(&table, "runtime.systemstack").start;
+	auto_buffer struct buffer code = {0};
+
+	table.curg_offset = go_curg_offset_in(elf_file_read(file, entry, entry ? 256 : 0, &code));
 	return memcpy(NEW(struct function_table), &table, sizeof(table));
 }
 
@@ -375,8 +360,7 @@ static struct source_frame frame_at(const struct function_table *table,
 {
 	i32 file = value_at(table, function, function->file_values, address);
 	i32 line = value_at(table, function, function->line_values, address);
-	struct bytes entry =
-		bytes_from(table->units, ((u64)function->unit + (u32)file) * sizeof(u32));
+	struct bytes entry = bytes_from(table->units, (function->unit + (u32)file) * sizeof(u32));
 	u32 file_name = bytes_u32(&entry);
 
 	if (file < 0 || line < 0 || entry.failed)

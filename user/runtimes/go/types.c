@@ -10,19 +10,18 @@
 
 char *go_type_name(const struct function_table *table, u64 address)
 {
+	const struct elf_file *file = table->file;
 	auto_buffer struct buffer storage = {0};
-	struct bytes type = elf_file_read(table->file, address, TYPE_RECORD_SIZE, &storage);
+	struct bytes type = elf_file_read(file, address, TYPE_RECORD_SIZE, &storage);
 
 	if (type.size != TYPE_RECORD_SIZE)
 		return NULL;
 
 	u64 name = table->types + bytes_uint_at(type, TYPE_NAME, sizeof(u32));
 	bool has_star = bytes_uint_at(type, TYPE_FLAGS, 1) & HAS_EXTRA_STAR;
-	struct bytes head =
-		bytes_from(elf_file_read(table->file, name, NAME_HEAD_SIZE, &storage), 1);
+	struct bytes head = bytes_from(elf_file_read(file, name, NAME_HEAD_SIZE, &storage), 1);
 	u64 size = min_u64(bytes_varint(&head), MAX_NAME_SIZE);
-	struct bytes text =
-		elf_file_read(table->file, name + NAME_HEAD_SIZE - head.size, size, &storage);
+	struct bytes text = elf_file_read(file, name + NAME_HEAD_SIZE - head.size, size, &storage);
 
 	if (head.failed || text.size != size || size <= has_star)
 		return NULL;

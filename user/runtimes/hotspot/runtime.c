@@ -29,8 +29,7 @@ static const struct unwinder unwinder = {
 };
 
 static const struct coroutine_hooks coroutines = {
-	.unfollowed = {"Java's virtual threads and Kotlin's coroutines", {"libjvm.so"}},
-};
+	.unfollowed = {"Java's virtual threads and Kotlin's coroutines", {"libjvm.so"}}};
 
 static const struct heap_hooks heap = {
 	.hidden = {OWN_HEAP("Java") TRY_GROWTH, "gHotSpotVMStructs"}};

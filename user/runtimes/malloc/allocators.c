@@ -70,7 +70,6 @@ static const struct family {
 };
 
 #define THROWER "__cxa_allocate_exception"
-#define RESULT_FLAGS (SITE_TAKES_STACK | SITE_TAKES_LABELS)
 
 static struct leeway keeping(struct allocator_arguments arguments)
 {
@@ -103,7 +102,7 @@ static void add_exit(struct hook_planning *planning, struct probe_target *target
 		&plan_add_site(planning->plan, planning->binary, target, PROBE_ALLOCATED, site)
 			 ->probe;
 
-	probe->flags = RESULT_FLAGS;
+	probe->flags = TAKES_ORIGIN;
 	allocator_arguments_of(probe)->pointer = result_place;
 	target->exit_cost = max_u64(target->exit_cost, site.cost);
 }
@@ -115,7 +114,7 @@ static void follow_tail_call(struct hook_planning *planning, struct probe_target
 	const struct binary *binary = planning->binary;
 	const struct symbol *symbol = symbols_at(&binary->symbols, call->target);
 	const char *import = import_at(binary, call->target), *whole = symbol ? symbol->name : "";
-	auto_free char *name = must_exist(strndup(whole, strcspn(whole, "@")));
+	auto_free char *name = xstrndup(whole, strcspn(whole, "@"));
 	u64 callee = import ? function_with_alias(binary, name) : call->target;
 
 	/* These return their first argument. */
@@ -146,17 +145,6 @@ static void add_own_exits(struct hook_planning *planning, struct probe_target *t
 		add_exit(planning, target, *site, 0);
 }
 
-static void add_return_probe(struct hook_planning *planning, struct probe_target *target,
-			     u64 address)
-{
-	struct planned_site *site = plan_add_site(planning->plan, planning->binary, target,
-						  PROBE_ALLOCATED, return_probe_site(address));
-
-	site->is_return = true;
-	site->probe.flags = RESULT_FLAGS | SITE_IN_CALLER;
-	target->ending = ENDS_BY_RETURN_PROBE;
-}
-
 /* A return probe is used only with `may_probe_return`; probe_safety.h says where that is safe. */
 static void plan_allocating(struct hook_planning *planning, u64 entry,
 			    struct allocator_arguments arguments, bool may_probe_return)
@@ -171,8 +159,14 @@ static void plan_allocating(struct hook_planning *planning, u64 entry,
 	struct site for_return = find_entry_for_return(&body, keeping(arguments));
 
 	if (may_probe_return && for_return.cost <= start.cost) {
+		struct planned_site *site =
+			plan_add_site(planning->plan, planning->binary, target, PROBE_ALLOCATED,
+				      return_probe_site(for_return.address));
+
+		site->is_return = true;
+		site->probe.flags = TAKES_ORIGIN | SITE_IN_CALLER;
+		target->ending = ENDS_BY_RETURN_PROBE;
 		start = for_return;
-		add_return_probe(planning, target, start.address);
 	} else {
 		add_own_exits(planning, target, arguments.result);
 	}
@@ -213,22 +207,9 @@ static bool is_candidate(const char *name)
 	       starts_with(name, "mi_") || starts_with(name, "tc_");
 }
 
-static void find_candidates(struct search *search)
-{
-	const struct binary *binary = search->planning->hooks.binary;
-	struct symbols *symbols = &search->candidates;
-
-	symbols_add_file(symbols, binary->elf);
-	symbols_add_file(symbols, binary->debug);
-	vec_keep_if(symbol, &symbols->sorted, is_candidate(symbol->name) && !symbol->is_indirect);
-}
-
 static bool has_any(const struct search *search, const char *names)
 {
-	vec_for_each(symbol, &search->candidates.sorted)
-		if (is_listed(names, symbol->name))
-			return true;
-	return false;
+	return vec_find(symbol, &search->candidates.sorted, is_listed(names, symbol->name));
 }
 
 static void plan_function(struct search *search, u64 entry, const struct allocator_function *what)
@@ -299,8 +280,8 @@ static bool has_text_at(const struct elf_file *file, u64 address, const char *te
 /* By how its messages begin: what stands before and after that word. */
 static bool has_allocator_messages(const struct elf_file *file)
 {
-	static const char word[] = "malloc", *const around[][2] = {
-						     {"<je", ">: "}, {"mi", ": "}, {"tc", ": "}};
+	static const char word[] = "malloc";
+	static const char *const around[][2] = {{"<je", ">: "}, {"mi", ": "}, {"tc", ": "}};
 	auto_vec address_list places = {0};
 	bool has_any = false;
 
@@ -334,7 +315,10 @@ static void plan_allocators(struct heap_planning *planning)
 
 	if (planning->kind == PROBE_SAMPLERS || is_sampling_library(hooks->binary->source->path))
 		return;
-	find_candidates(&search);
+	symbols_add_file(&search.candidates, hooks->binary->elf);
+	symbols_add_file(&search.candidates, hooks->binary->debug);
+	vec_keep_if(each, &search.candidates.sorted,
+		    is_candidate(each->name) && !each->is_indirect);
 	for (const struct family *family = families; family < families + ARRAY_SIZE(families);
 	     family++) {
 		if (!has_any(&search, family->marks))
@@ -369,18 +353,11 @@ static bool is_repeated(struct heap_process *process, const struct probe_hit *hi
 {
 	struct last_free *last =
 		map_get_or_new(&process->last_frees, hit->at.tid, struct last_free);
-
 	bool is_nested =
 		last->address == address && last->site != hit->site && hit->at.cfa <= last->cfa;
 
 	*last = (struct last_free){address, hit->at.cfa, hit->site};
 	return is_nested || allocations_moving(&process->live, hit->at.tid) == address;
-}
-
-/* Our library has sampled that call already. If the stack was lost, we assume that it has. */
-static bool is_sampled_by_library(const struct probe_hit *hit)
-{
-	return is_bypass_hit(hit) && hit->stack.flags & STACK_MAY_PASS_LIBRARY;
 }
 
 /* As a thread ends, glibc frees once more what it had kept in that thread's cache. */
@@ -431,10 +408,12 @@ static void decode_allocator(struct heap_process *process, const struct probe_hi
 			free_unknown(process, hit);
 	} else {
 		struct allocation allocation = allocation_at(hit, record->address, record->size, 0);
+		/* Our library has sampled that call. If the stack was lost, we assume so. */
+		bool is_sampled = is_bypass_hit(hit) && hit->stack.flags & STACK_MAY_PASS_LIBRARY;
 
 		allocations_settle_move(live, allocation.address || !allocation.size,
 					freeing_at(hit));
-		if (allocation.address && !is_sampled_by_library(hit))
+		if (allocation.address && !is_sampled)
 			heap_allocate(process, &allocation);
 	}
 }

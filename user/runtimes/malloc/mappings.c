@@ -20,9 +20,7 @@ static void plan_call(struct hook_planning *planning, const char *name, int numb
 		  {VALUE_OF(ARGUMENT_2)},
 		  {VALUE_OF(ARGUMENT_4)},
 		  {VALUE_OF(ARGUMENT_3)}}},
-		{number + 1,
-		 SITE_NOT_IN_ALLOCATOR | SITE_TAKES_STACK | SITE_TAKES_LABELS,
-		 {{VALUE_OF(RESULT_REGISTER)}}},
+		{number + 1, SITE_NOT_IN_ALLOCATOR | TAKES_ORIGIN, {{VALUE_OF(RESULT_REGISTER)}}},
 		.follows_tail_calls = true};
 
 	plan_call_span(planning, function_with_alias(planning->binary, name), &hooks);
@@ -31,6 +29,7 @@ static void plan_call(struct hook_planning *planning, const char *name, int numb
 static void plan_mappings(struct heap_planning *planning)
 {
 	struct hook_planning *hooks = &planning->hooks;
+	struct hook unmaps = {HOOK_UNMAPS, 0, {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(ARGUMENT_2)}}};
 
 	/* The loader has a copy of its own, for libraries. */
 	if (planning->kind != PROBE_ALLOCATORS || !planning->has_allocator)
@@ -39,9 +38,7 @@ static void plan_mappings(struct heap_planning *planning)
 	if (!planning->is_exact)
 		return;
 	plan_call(hooks, "mremap", HOOK_REMAPS);
-	plan_entry_hook(
-		hooks, function_with_alias(hooks->binary, "munmap"),
-		&(struct hook){HOOK_UNMAPS, 0, {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(ARGUMENT_2)}}});
+	plan_entry_hook(hooks, function_with_alias(hooks->binary, "munmap"), &unmaps);
 }
 
 /* Empty if the kernel would refuse it. */

@@ -23,7 +23,7 @@ static char *nim_name(const char *symbol)
 		size = strtoul(at, (char **)&name, 10);
 		size = strnlen(name, size);
 	}
-	return xasprintf("%.*s", (int)size, name);
+	return xstrndup(name, size);
 }
 
 static bool is_nim_proc(const char *symbol, const char *name)
@@ -100,15 +100,14 @@ static bool plan_asyncdispatch(struct hook_planning *planning)
 	auto_map struct map by_entry = {0};
 
 	vec_for_each(symbol, &planning->binary->symbols.sorted) {
-		auto_free char *name =
-			strstr(symbol->name, CONTINUER_SUFFIX) && !strchr(symbol->name, '.')
-				? nim_name(symbol->name)
-				: NULL;
-		const char *suffix = name ? strstr(name, CONTINUER_SUFFIX) : NULL;
+		if (!strstr(symbol->name, CONTINUER_SUFFIX) || strchr(symbol->name, '.'))
+			continue;
+
+		auto_free char *name = nim_name(symbol->name);
+		const char *suffix = strstr(name, CONTINUER_SUFFIX);
 
 		if (suffix)
-			vec_push(&procs,
-				 {symbol->address, xasprintf("%.*s", (int)(suffix - name), name)});
+			vec_push(&procs, {symbol->address, xstrndup(name, suffix - name)});
 	}
 	vec_for_each(proc, &procs)
 		map_put_pointer(&by_entry, proc->continuer, &proc->callers);
@@ -194,8 +193,7 @@ static bool plan_chronos(struct hook_planning *planning)
 	u64 finish = find_proc(planning->binary, "finish", "asyncfutures");
 	struct span_hooks hooks = {future_hook(HOOK_CONTINUE, ARGUMENT_1, own_location),
 				   {HOOK_CONTINUED, SITE_TAKES_LABELS}};
-	struct hook init_hook =
-		future_hook(HOOK_INIT, ARGUMENT_3, (struct operand)VALUE_OF(ARGUMENT_2));
+	struct hook init_hook = future_hook(HOOK_INIT, ARGUMENT_3, register_plus(ARGUMENT_2, 0));
 	struct hook finish_hook = future_hook(HOOK_FINISH, ARGUMENT_2, own_location);
 
 	if (!init || !finish) {
@@ -210,18 +208,16 @@ static bool plan_chronos(struct hook_planning *planning)
 	return true;
 }
 
-static u32 location_of_future(struct hooked_process *process, const struct probe_hit *hit)
+static u32 location_of_future(struct hooked_process *process, const struct read_value *values)
 {
-	if (hit->values[LINE].is_known) {
-		auto_free char *name = text_of(&hit->values[PROCEDURE]),
-			       *file = text_of(&hit->values[FILE_NAME]);
+	if (values[LINE].is_known) {
+		auto_free char *name = text_of(&values[PROCEDURE]),
+			       *file = text_of(&values[FILE_NAME]);
+		struct source_frame source = {name ?: "[unnamed future]", file, values[LINE].value};
 
-		map_put(&process->frames, hit->values[LOCATION].value,
-			location_named(process,
-				       (struct source_frame){name ?: "[unnamed future]", file,
-							     hit->values[LINE].value}));
+		map_put(&process->frames, values[LOCATION].value, location_named(process, source));
 	}
-	return map_get(&process->frames, hit->values[LOCATION].value);
+	return map_get(&process->frames, values[LOCATION].value);
 }
 
 static void decode_chronos(struct hooked_process *process, const struct probe_hit *hit)
@@ -237,7 +233,7 @@ static void decode_chronos(struct hooked_process *process, const struct probe_hi
 	enum future_state state = (u8)hit->values[STATE].value;
 	struct transition change = {.flags = PROVES_ALIVE,
 				    .id = hit->values[FUTURE].value,
-				    .location = location_of_future(process, hit)};
+				    .location = location_of_future(process, hit->values)};
 
 	if (hit->site->hook == HOOK_INIT)
 		change.kind = state == PENDING ? TRANSITION_CREATED : TRANSITION_STILLBORN;

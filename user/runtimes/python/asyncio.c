@@ -32,12 +32,10 @@ static const struct task_layout {
 	       {15, 168, 128, 104, 32}};
 
 /* Where a static type has it, and its number in a PyType_Spec. */
-struct type_slot {
+static const struct type_slot {
 	u64 offset;
 	u32 number;
-};
-
-static const struct type_slot call_slot = {128, 50}, init_slot = {296, 60};
+} call_slot = {128, 50}, init_slot = {296, 60};
 
 static u64 slot_of_spec(const struct pointers *pointers, u64 spec, u32 number)
 {
@@ -51,17 +49,16 @@ static u64 slot_of_spec(const struct pointers *pointers, u64 spec, u32 number)
 }
 
 /* In either kind of table, the size follows the name. With a size of 0, any will do. */
-static u64 find_type_function(const struct binary *binary, const struct pointers *pointers,
-			      const char *type, struct type_slot slot, u32 size, bool is_static)
+static u64 find_slot(const struct binary *binary, const struct pointers *pointers, const char *type,
+		     struct type_slot slot, u32 size, bool is_static)
 {
 	auto_vec address_list places = {0};
 
 	find_pointers_to_bytes(pointers, bytes_of(type, strlen(type) + 1), strlen("_asyncio."),
 			       &places);
 	vec_for_each(place, &places) {
-		u64 function = is_static
-				       ? pointer_at(pointers, *place - TYPE_NAME_SLOT + slot.offset)
-				       : slot_of_spec(pointers, *place, slot.number);
+		u64 function = is_static ? pointer_at(pointers, *place - TYPE_NAME_AT + slot.offset)
+					 : slot_of_spec(pointers, *place, slot.number);
 
 		if ((!size || (u32)pointer_at(pointers, *place + 8) == size) &&
 		    is_function_start(binary, function))
@@ -106,10 +103,9 @@ static bool plan_tasks(struct hook_planning *planning, const struct task_layout 
 	const struct operand own_coroutine = WORD_AT(RESULT(TASK), layout->coroutine);
 	SCOPED(pointers) pointers = pointers_of(binary->elf);
 	bool is_static = layout->minor == 11;
-	u64 init = find_type_function(binary, &pointers, "_asyncio.Task", init_slot, layout->size,
-				      is_static);
-	u64 step = find_type_function(binary, &pointers, "TaskStepMethWrapper", call_slot, 0,
-				      is_static);
+	u64 init =
+		find_slot(binary, &pointers, "_asyncio.Task", init_slot, layout->size, is_static);
+	u64 step = find_slot(binary, &pointers, "TaskStepMethWrapper", call_slot, 0, is_static);
 	u64 wakeup = find_method(binary, &pointers, "task_wakeup");
 
 	if (!init || !step || !wakeup)
@@ -168,16 +164,12 @@ static void begin_step(struct hooked_process *process, const struct probe_hit *h
 static void decode_asyncio(struct hooked_process *process, const struct probe_hit *hit)
 {
 	int hook = hit->site->hook % HOOKS;
+	enum future_state state = (u8)hit->values[STATE].value;
 	struct open_span span;
 
-	if (hook <= HOOK_STEP) {
+	if (hook <= HOOK_STEP)
 		begin_step(process, hit, hook == HOOK_INIT);
-		return;
-	}
-
-	enum future_state state = (u8)hit->values[STATE].value;
-
-	if (end_span(process, hit, &span))
+	else if (end_span(process, hit, &span))
 		emit_change(process, hit,
 			    state == CANCELLED		   ? TRANSITION_CANCELLED
 			    : state != FINISHED		   ? TRANSITION_PAUSED

@@ -86,7 +86,7 @@ static char *take_text(const struct described_code *code, enum python_part part,
 	if (code->absent[part])
 		return python_text(code->strings, read_absent(interpreter, code->absent[part],
 							      PYTHON_FILE_SIZE, &storage));
-	return text.size ? must_exist(strndup((const char *)text.data, text.size)) : NULL;
+	return text.size ? xstrndup((const char *)text.data, text.size) : NULL;
 }
 
 static struct bytes take_line_table(const struct described_code *code, struct bytes *parts,

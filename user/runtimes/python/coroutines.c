@@ -1,7 +1,6 @@
 /*
  * CPython's coroutines are known by their code object, and Cython's by the C function that is their
- * body. Any other object with the right methods can stand for one, and then its type is all we
- * know.
+ * body. Any other object with the right methods can stand for one, and is known by its type.
  */
 #include "runtimes/python/coroutines.h"
 
@@ -31,7 +30,7 @@ void read_python_coroutine(struct hook *hook, int coroutine, u32 minor)
 		[TYPE] = {WORD_AT(RESULT(coroutine), PYTHON_OBJECT_TYPE)},
 		[BODY] = {WORD_AT(RESULT(coroutine), CYTHON_BODY)},
 		[CODE] = {WORD_AT(RESULT(coroutine), COROUTINE_CODE(minor))},
-		[TYPE_NAME] = {WORD_AT(RESULT(TYPE), TYPE_NAME_SLOT), .form = READ_STRING,
+		[TYPE_NAME] = {WORD_AT(RESULT(TYPE), TYPE_NAME_AT), .form = READ_STRING,
 			       .describes = TYPE_NAME - TYPE},
 		[NAME] = {WORD_AT(RESULT(CODE), CODE_NAME), .form = READ_BYTES},
 		[FILE_NAME] = {WORD_AT(RESULT(CODE), CODE_FILE), .form = READ_BYTES},

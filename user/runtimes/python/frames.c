@@ -80,11 +80,10 @@ static const struct evaluator *evaluator_of(struct python_stacks *stacks,
 		return evaluator;
 	if (stacks->evaluators.count >= MAX_KNOWN_FILES)
 		map_destroy(&stacks->evaluators, free);
-	evaluator = NEW(struct evaluator);
+	evaluator = map_get_or_new(&stacks->evaluators, binary->source->key, struct evaluator);
 	vec_for_each(symbol, &binary->symbols.sorted)
 		if (!evaluator->count && !strcmp(symbol->name, PYTHON_EVALUATOR))
 			find_parts(evaluator, binary, symbol);
-	map_put_pointer(&stacks->evaluators, binary->source->key, evaluator);
 	return evaluator;
 }
 

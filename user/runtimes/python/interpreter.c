@@ -1,4 +1,5 @@
 /* Recognizes CPython in a file, and says where its build keeps frames. */
+#include "base/units.h"
 #include "binary/instruction.h"
 #include "runtimes/python/objects.h"
 #include "runtimes/python/unwinder.h"
@@ -144,12 +145,10 @@ char *find_python(const struct elf_file *file, struct python_source *found)
 	u32 minor = find_minor(file);
 	u64 runtime = defined_address(file, "_PyRuntime");
 
-	if (minor < OLDEST_KNOWN || minor > NEWEST_KNOWN || !runtime) {
-		auto_free char *which = minor ? xasprintf("3.%u", minor) : xstrdup("older");
-
+	if (minor < OLDEST_KNOWN || minor > NEWEST_KNOWN || !runtime)
 		return xasprintf("this profbpf knows Python 3.%u to 3.%u, and it is %s",
-				 OLDEST_KNOWN, NEWEST_KNOWN, which);
-	}
+				 OLDEST_KNOWN, NEWEST_KNOWN,
+				 minor ? format_caption("3.%u", minor).text : "older");
 	if (minor < FIRST_WITH_OFFSETS) {
 		python = fixed_layouts[minor - OLDEST_KNOWN];
 		python.strings = python_strings_of(minor, false);

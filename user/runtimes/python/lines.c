@@ -3,12 +3,8 @@
 
 #define NO_LINE_IN_PAIR (-128)
 
-enum location_form {
-	FORM_SAME_LINE = 10, /* and the next two are one and two lines on */
-	FORM_NO_COLUMNS = 13,
-	FORM_LONG,
-	FORM_NO_LINE,
-};
+/* The two after FORM_SAME_LINE are one and two lines on. */
+enum location_form { FORM_SAME_LINE = 10, FORM_NO_COLUMNS = 13, FORM_LONG, FORM_NO_LINE };
 
 /* Pairs: so many bytes on, the line changes by so much. */
 static i64 line_in_3_9(struct bytes table, i64 line, u64 unit)

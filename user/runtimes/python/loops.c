@@ -1,7 +1,6 @@
 /*
  * A loop that is written in Python runs a coroutine by its methods send() and throw(). Trio and
- * Curio do, and so does asyncio's Task where the one in C is not used. The C one's sends go another
- * way.
+ * Curio do, and so does asyncio's Task where the one in C, which sends another way, is not used.
  */
 #include "base/text.h"
 #include "runtimes/python/coroutines.h"
@@ -71,7 +70,7 @@ static struct hook end_hook(const struct elf_file *file, const struct python_sou
 		 [THREAD] = {WORD_AT(RESULT(GIL), GIL_HOLDER)},
 		 [EXCEPTION] = {WORD_AT(RESULT(THREAD), layout->exception)},
 		 [ITS_TYPE] = {WORD_AT(RESULT(EXCEPTION), PYTHON_OBJECT_TYPE)},
-		 [ITS_NAME] = {WORD_AT(RESULT(ITS_TYPE), TYPE_NAME_SLOT), .form = READ_STRING}}};
+		 [ITS_NAME] = {WORD_AT(RESULT(ITS_TYPE), TYPE_NAME_AT), .form = READ_STRING}}};
 
 	/* It has one GIL for all interpreters, and keeps an exception's type by itself. */
 	if (python->minor == 11) {
@@ -89,16 +88,15 @@ static bool plan_methods(struct hook_planning *planning, const struct python_sou
 	static const char *const names[] = {[HOOK_SEND] = "send", [HOOK_THROW] = "throw"};
 	const struct elf_file *file = planning->binary->elf;
 	u64 type = defined_address(file, "PyCoro_Type");
+	i32 state_at = layout_of(python->minor)->state;
 	SCOPED(pointers) pointers = pointers_of(file);
 
 	for (int number = HOOK_SEND; number <= HOOK_THROW; number++) {
-		struct span_hooks hooks = {
-			{python->minor * HOOKS + number,
-			 0,
-			 {[COROUTINE] = {VALUE_OF(ARGUMENT_1)},
-			  [STATE] = {WORD_AT(ARGUMENT_1, layout_of(python->minor)->state)}}},
-			end_hook(file, python, type),
-			.follows_tail_calls = true};
+		struct span_hooks hooks = {{python->minor * HOOKS + number,
+					    .args = {[COROUTINE] = {VALUE_OF(ARGUMENT_1)},
+						     [STATE] = {WORD_AT(ARGUMENT_1, state_at)}}},
+					   end_hook(file, python, type),
+					   .follows_tail_calls = true};
 
 		read_python_coroutine(&hooks.begin, COROUTINE, python->minor);
 		if (!plan_call_span(planning, find_method(&pointers, type, names[number]), &hooks))

@@ -5,7 +5,7 @@
 #include "binary/elf_file.h"
 
 #define PYTHON_OBJECT_TYPE 8
-#define TYPE_NAME_SLOT 24
+#define TYPE_NAME_AT 24
 
 struct python_strings python_strings_of(u32 minor, bool is_free_threaded);
 

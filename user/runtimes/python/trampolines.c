@@ -78,11 +78,9 @@ const struct mapped_file *find_trampoline_arena(struct file_registry *registry, 
 	/* The zeros between two would decode as code that runs into the second. Returns do not. */
 	for (size_t at = 0; at < TRAMPOLINE_ARENA_SIZE; at++) {
 		size_t within = at % stride;
+		size_t from = within < size ? within : last.address + (within - size) % last.size;
 
-		buffer_uint(
-			&image,
-			code[within < size ? within : last.address + (within - size) % last.size],
-			1);
+		buffer_uint(&image, code[from], 1);
 	}
 	return file_registry_add_trampolines(registry, buffer_bytes(&image));
 }

@@ -3,8 +3,7 @@
 #include "model/language.h"
 
 static const struct coroutine_hooks coroutines = {
-	.unfollowed = {"Ruby's fibers", {"libruby*.so*"}},
-};
+	.unfollowed = {"Ruby's fibers", {"libruby*.so*"}}};
 
 static const struct heap_hooks heap = {.hidden = {OWN_HEAP("Ruby") TRY_GROWTH, "rb_gc_start"}};
 

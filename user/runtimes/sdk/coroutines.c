@@ -38,16 +38,14 @@ static void deinit_locations(void *state)
 	map_deinit(&marked->locations);
 }
 
-static const struct state_type locations_state = {sizeof(struct marked_locations),
-						  deinit_locations};
-
 /* The macro is usually in a scheduler, so each name keeps the first location seen for it. */
 static u32 location_of(struct hooked_process *process, const struct probe_hit *hit)
 {
+	static const struct state_type type = {sizeof(struct marked_locations), deinit_locations};
 	struct catalog *catalog = process->namer->catalog;
 	auto_free char *name = text_of(&hit->values[NAME]),
 		       *file = text_of(&hit->values[FILE_NAME]);
-	struct marked_locations *marked = state_of(process->run_states, &locations_state);
+	struct marked_locations *marked = state_of(process->run_states, &type);
 	u64 site = (uintptr_t)hit->site;
 
 	if (file)
@@ -55,18 +53,15 @@ static u32 location_of(struct hooked_process *process, const struct probe_hit *h
 
 	u64 hash = name ? XXH3_64bits_withSeed(name, strlen(name), hash_seed ^ hit->plan->file_key)
 			: 0;
-	u32 location = map_get(&marked->locations, hash),
-	    known_file = map_get(&marked->files, site);
+	u32 location = map_get(&marked->locations, hash), file_id = map_get(&marked->files, site);
+	const char *path = file_id ? catalog_string(catalog, file_id - 1) : NULL;
 
 	if (location)
 		return location;
 	if (marked->locations.count == MAX_NAMES)
 		return location_named(process, (struct source_frame){"[other]"});
 	location = location_named(
-		process,
-		(struct source_frame){name ?: "[unnamed]",
-				      known_file ? catalog_string(catalog, known_file - 1) : NULL,
-				      hit->values[LINE].value});
+		process, (struct source_frame){name ?: "[unnamed]", path, hit->values[LINE].value});
 	map_put(&marked->locations, hash, location);
 	return location;
 }

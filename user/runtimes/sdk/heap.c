@@ -17,8 +17,6 @@ enum {
 enum { POOL_NAME, POOL_ADDRESS, POOL_SIZE };
 enum { SAMPLE_ADDRESS, SAMPLE_SIZE, SAMPLE_MEAN };
 
-#define TAKES_ORIGIN (SITE_TAKES_STACK | SITE_TAKES_LABELS)
-
 static const struct usdt_hook marks[] = {
 	[POOL_ALLOC] = {"pool_alloc", "TNN", TAKES_ORIGIN},
 	[POOL_FREE] = {"pool_free", "TN", SITE_TAKES_STACK},

@@ -85,7 +85,7 @@ static enum role role_of(const struct binary *binary, const struct symbol *symbo
 static void add_callers_of_ends(struct search *search)
 {
 	const struct binary *binary = search->planning->binary;
-	struct callers callers = {0};
+	SCOPED(callers) callers = {0};
 	auto_map struct map ends = {0};
 
 	map_for_each(slot, &search->roles)
@@ -99,7 +99,6 @@ static void add_callers_of_ends(struct search *search)
 		if (caller && !map_get(&search->roles, caller))
 			map_put(&search->roles, caller, DRIVES);
 	}
-	callers_deinit(&callers);
 }
 
 /* The one that it calls, or whose address it takes from the GOT. */
@@ -158,14 +157,6 @@ static bool fills_budget(const struct search *search, const struct function_body
 	       role_used_by(search, body, insn) == FILLS_BUDGET;
 }
 
-/* Whatever has been inlined, it has a poll. */
-static bool always_polls(const struct binary *binary, u64 function)
-{
-	auto_free char *name = rust_path_at(binary, function);
-
-	return ends_with(name, "::CachedParkThread::block_on");
-}
-
 /* A task's poll is the first in its vtable, so that is `call *(%register)`, of two bytes. */
 static bool polls_task(const struct search *search, const struct function_body *body,
 		       const struct insn *insn)
@@ -214,9 +205,13 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 		}
 	}
 	search->has_loops |= parks;
-	search->misses_polls |= !polls.count && always_polls(planning->binary, entry);
-	if (!polls.count)
+	if (!polls.count) {
+		auto_free char *name = rust_path_at(planning->binary, entry);
+
+		/* Whatever has been inlined, this one has a poll. */
+		search->misses_polls |= ends_with(name, "::CachedParkThread::block_on");
 		return;
+	}
 	search->has_polls = true;
 	search->polls_in_scheduler |= is_scheduler;
 	add_blocked_on_location(planning->plan, planning->binary, entry);

@@ -36,19 +36,16 @@ enum { TASK, STATE, VTABLE, FUTURE, ID_OFFSET, CELL };
 #define TASK_IN(base) {{VALUE_OF(base)}, {WORD_AT(base, 0)}, {WORD_AT(base, HEADER_VTABLE)}}
 // clang-format on
 
-static const struct named_hook {
-	const char *name; /* after "tokio::runtime::task::" */
-	int number;
-} named_hooks[] = {
-	{"waker::wake_by_val", HOOK_WOKEN},
-	{"waker::wake_by_ref", HOOK_WOKEN},
-	{"state::State::transition_to_running", HOOK_RUNNING},
-	{"state::State::transition_to_idle", HOOK_IDLE},
-	{"state::State::transition_to_complete", HOOK_COMPLETE},
-	{"raw::shutdown", HOOK_SHUTDOWN},
-	{"raw::poll", HOOK_POLL},
-	{"harness::Harness::complete", HOOK_COMPLETING},
-	{"core::Cell::new", HOOK_BOXED},
+/* After "tokio::runtime::task::". */
+static const char *const hook_names[HOOKS] = {
+	[HOOK_WOKEN] = "waker::wake_by_val,waker::wake_by_ref",
+	[HOOK_RUNNING] = "state::State::transition_to_running",
+	[HOOK_IDLE] = "state::State::transition_to_idle",
+	[HOOK_COMPLETE] = "state::State::transition_to_complete",
+	[HOOK_SHUTDOWN] = "raw::shutdown",
+	[HOOK_POLL] = "raw::poll",
+	[HOOK_COMPLETING] = "harness::Harness::complete",
+	[HOOK_BOXED] = "core::Cell::new",
 };
 
 static void find_functions(const struct binary *binary, struct map found[HOOKS])
@@ -63,9 +60,9 @@ static void find_functions(const struct binary *binary, struct map found[HOOKS])
 
 		auto_free char *name = rust_path_at(binary, symbol->address);
 
-		for (size_t i = 0; starts_with(name, prefix) && i < ARRAY_SIZE(named_hooks); i++)
-			if (!strcmp(name + strlen(prefix), named_hooks[i].name))
-				map_put(&found[named_hooks[i].number], symbol->address, true);
+		for (size_t i = 0; starts_with(name, prefix) && i < HOOKS; i++)
+			if (hook_names[i] && is_listed(hook_names[i], name + strlen(prefix)))
+				map_put(&found[i], symbol->address, true);
 	}
 }
 
@@ -122,8 +119,7 @@ static struct hook task_hook(const struct tokio *tokio, int number, u32 flags)
 	bool has_output = number == HOOK_COMPLETE || number == HOOK_COMPLETING;
 
 	if (tokio->box_offset || has_output)
-		hook.args[FUTURE].value =
-			(struct operand)WORD_AT(ARGUMENT_1, (i32)tokio->box_offset);
+		hook.args[FUTURE] = (struct fetch_arg){WORD_AT(ARGUMENT_1, (i32)tokio->box_offset)};
 	if (has_output) {
 		hook.args[ID_OFFSET].value =
 			(struct operand)WORD_AT(RESULT(VTABLE), VTABLE_ID_OFFSET);
@@ -231,6 +227,7 @@ static bool explain_stripped(struct hook_planning *planning)
 
 static bool plan_tokio(struct hook_planning *planning)
 {
+	static const struct hook panics = {HOOK_PANIC, 0, {{VALUE_OF(RESULT_REGISTER)}}};
 	struct tokio tokio = {0};
 	struct map *found = tokio.found;
 
@@ -242,9 +239,7 @@ static bool plan_tokio(struct hook_planning *planning)
 		plan_tasks(planning, &tokio);
 		plan_hooks(planning, &tokio, HOOK_WOKEN, 0);
 		map_for_each(slot, &found[HOOK_PANIC])
-			plan_return_hook(
-				planning, slot->key,
-				&(struct hook){HOOK_PANIC, 0, {{VALUE_OF(RESULT_REGISTER)}}});
+			plan_return_hook(planning, slot->key, &panics);
 		if (found[HOOK_RUNNING].count && found[HOOK_IDLE].count &&
 		    found[HOOK_COMPLETE].count) {
 			plan_hooks(planning, &tokio, HOOK_RUNNING, SITE_BEGINS_RUN);
@@ -301,19 +296,18 @@ static void locate_task(struct hooked_process *process, const struct probe_hit *
 	if (*frame_name(catalog, spawn) != '[' || hit->site->probe.arg_count <= FUTURE)
 		return;
 
+	const struct plan *plan = &hit->plan->plan;
 	u64 bias = load_bias(hit);
 	const struct source_frame *future =
-		plan_location(&hit->plan->plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
+		plan_location(plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
 
-	if (!future ||
-	    !plan_location(&hit->plan->plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
+	if (!future || !plan_location(plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
 		return;
+
+	struct source_frame at = {future->name, catalog_string(catalog, spawn->file), spawn->line};
+
 	change->flags |= RELOCATES;
-	change->location = location_named(
-		process, spawn->line ? (struct source_frame){future->name,
-							     catalog_string(catalog, spawn->file),
-							     spawn->line}
-				     : *future);
+	change->location = location_named(process, at.line ? at : *future);
 }
 
 /*

@@ -58,7 +58,7 @@ static const char *start_of_path(const char *first, const char *end)
 static char *name_of_closure(const char *start, const char *end)
 {
 	const char *last = end + strcspn(end, "<>, ");
-	char *name = xasprintf("%.*s", (int)(last - start), start), *ending = strrchr(name, '{');
+	char *name = xstrndup(start, last - start), *ending = strrchr(name, '{');
 	char *env = ending ? strstr(ending, "_env#") : NULL;
 
 	if (ending && (starts_with(ending, "{async_fn_env#") || !strcmp(ending, "{closure#0}")))
@@ -71,13 +71,12 @@ static char *name_of_closure(const char *start, const char *end)
 /* From "poll<Pin<Box<app::serve::{async_fn_env#0}>>, S>", "app::serve". The caller frees it. */
 static char *future_name(const char *poll)
 {
-	const char *first = poll ? strchr(poll, '<') : NULL,
-		   *end = first ? strstr(first, "::{") : NULL;
+	const char *first = strchr(poll ?: "", '<'), *end = first ? strstr(first, "::{") : NULL;
 
 	if (!first)
 		return NULL;
 	return end ? name_of_closure(start_of_path(first, end), end)
-		   : xasprintf("%.*s", type_length(first + 1), first + 1);
+		   : xstrndup(first + 1, type_length(first + 1));
 }
 
 /* The same, where tokio's own closures and futures may come first. NULL if there are no others. */
@@ -141,7 +140,7 @@ static void name_by_type(struct binary *binary, const struct pointers *pointers,
 	kind->is_named = kind->name;
 	kind->is_ignored = kind->name && starts_with(kind->name + (*kind->name == '<'),
 						     "tokio::runtime::scheduler::");
-	kind->file = future.file ? xstrdup(future.file) : NULL;
+	kind->file = xstrdup_or_null(future.file);
 	kind->line = future.line;
 }
 
@@ -160,10 +159,8 @@ static bool take_location(const struct pointers *pointers, const struct insn *in
 {
 	u64 address = insn->plain.flow == FLOW_NEXT ? insn->plain.target : 0;
 	u64 size = address ? pointer_at(pointers, address + 8) : 0;
-	auto_free char *file =
-		size < MAX_PATH_SIZE
-			? text_in_file(pointers->file, pointer_at(pointers, address), size)
-			: NULL;
+	u64 at = pointer_at(pointers, address);
+	auto_free char *file = size < MAX_PATH_SIZE ? text_in_file(pointers->file, at, size) : NULL;
 
 	if (!file || !ends_with(file, ".rs"))
 		return false;
@@ -281,10 +278,8 @@ static bool is_blocking(const struct binary *binary, const struct pointers *poin
 
 static bool has_one_spawn_site(const struct task_kind *kind)
 {
-	vec_for_each(site, &kind->sites)
-		if (strcmp(site->name, kind->sites.items->name) != 0)
-			return false;
-	return kind->sites.count;
+	return kind->sites.count &&
+	       !vec_find(site, &kind->sites, strcmp(site->name, kind->sites.items->name) != 0);
 }
 
 bool has_several_spawn_sites(const struct task_kind *kind)
@@ -410,7 +405,7 @@ void add_boxed_future_locations(struct plan *plan, struct binary *binary)
 			continue;
 
 		auto_free char *function = function_name_at(binary, poll);
-		auto_free char *name = xasprintf("%.*s", (int)length_of_poll(function), function);
+		auto_free char *name = xstrndup(function, length_of_poll(function));
 
 		if (!*name)
 			continue;

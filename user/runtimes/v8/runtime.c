@@ -19,16 +19,14 @@ static u32 take_number(char *text)
 static bool split_name(char *text, struct source_frame *frame)
 {
 	static const char *const starts[] = {" /", " file://", " node:"};
-	size_t kind_size = strcspn(text, ":");
-	auto_free char *kind = must_exist(strndup(text, kind_size));
+	char *colon = strchr(text, ':');
 
-	if (!text[kind_size] ||
-	    !is_listed("JS,LazyCompile,Function,InterpretedFunction,Script,Eval", kind))
+	if (!colon ||
+	    !is_word_of("JS,LazyCompile,Function,InterpretedFunction,Script,Eval", text, ":"))
 		return false;
 
-	char *name = text + kind_size + 1, *file = NULL;
+	char *name = colon + 1 + strspn(colon + 1, "~^+*'"), *file = NULL;
 
-	name += strspn(name, "~^+*'");
 	for (size_t i = 0; i < ARRAY_SIZE(starts) && !file; i++)
 		file = strstr(name, starts[i]);
 	file = file ?: strrchr(name, ' ');
@@ -54,8 +52,7 @@ static const struct unwinder unwinder = {
 };
 
 static const struct coroutine_hooks coroutines = {
-	.unfollowed = {"JavaScript's async functions", {"node", "nodejs", "libnode.so*"}},
-};
+	.unfollowed = {"JavaScript's async functions", {"node", "nodejs", "libnode.so*"}}};
 
 static const struct heap_hooks heap = {
 	.hidden = {OWN_HEAP("V8") TRY_GROWTH, "_ZN2v87Isolate10GetCurrentEv"}};

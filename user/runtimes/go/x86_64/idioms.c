@@ -29,9 +29,7 @@ void go_switch_begin(struct go_switch *at)
 /* asmcgocall lowers rsp, stores the goroutine and its depth, calls, and restores rsp; twice. */
 void go_switch_follow(struct go_switch *at, const struct instruction *done)
 {
-	bool calls_c = !strcmp(at->name, "runtime.asmcgocall");
-
-	if (!calls_c) {
+	if (strcmp(at->name, "runtime.asmcgocall") != 0) {
 		at->is_back |= done->effect == EFFECT_LOSE_SP && at->rule == at->systemstack_rule;
 	} else if (done->effect == EFFECT_GROW && done->amount > 0) {
 		go_switch_begin(at);
