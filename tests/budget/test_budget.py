@@ -1,4 +1,4 @@
-"""Each BPF program leaves a fifth of each of the oldest verifier's limits, for what is added next."""
+"""Each BPF program leaves a fifth of each of the oldest verifier's limits, for what comes next."""
 
 from harness.architectures import DEBIAN_NAME
 from harness.budgets import LIMITS, program_names, read_usages

@@ -61,7 +61,7 @@ def usage_of(text):
 
 
 def read_usages(stats):
-    """By the programs' names, which the kernel cuts to 15 characters. Each is the most of any load."""
+    """By program name, which the kernel cuts to 15 characters. Each is the most of any load."""
     assert not re.search(r"^refused ", stats, re.M), stats
     usages = {}
     for text in re.split(r"^program ", stats, flags=re.M)[1:]:

@@ -3,7 +3,7 @@
  * them to the file that $VERIFIER_STATS names, with the program's call graph. It refuses the
  * program that $REFUSED_PROGRAM names, as a kernel might.
  */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/bpf.h>
@@ -45,7 +45,7 @@ static void print_calls(FILE *out, const union bpf_attr *load)
 /* The verifier lists the stack depths of only those functions that are not dead. */
 static void print_live_functions(FILE *out, int program)
 {
-	struct bpf_func_info functions[MAX_FUNCTIONS];
+	struct bpf_func_info functions[MAX_FUNCTIONS] = {0};
 	struct bpf_prog_info info = {.func_info = (__u64)functions,
 				     .nr_func_info = MAX_FUNCTIONS,
 				     .func_info_rec_size = sizeof(*functions)};
@@ -88,7 +88,8 @@ long syscall(long number, ...)
 	for (int i = 0; i < 6; i++)
 		a[i] = va_arg(arguments, long);
 	va_end(arguments);
-	real_syscall = real_syscall ?: dlsym(RTLD_NEXT, "syscall");
+	if (!real_syscall)
+		real_syscall = dlsym(RTLD_NEXT, "syscall");
 
 	union bpf_attr *load = (void *)a[1];
 

@@ -237,16 +237,15 @@ static void tally_lines(const struct summary *summary, line_list *lines, struct 
 {
 	const struct catalog *catalog = &summary->results->catalog;
 	auto_free u32 *line_of = xcalloc(catalog->frames.entries.count, sizeof(u32));
-	struct weight stackless = {0};
 
 	for (u32 id = 0; id < catalog->frames.entries.count; id++)
 		line_of[id] = line_of_frame(summary, lines, id);
 	vec_for_each(stack, &catalog->stacks)
 		tally_node(tally, stack->caller, line_of[stack->frame], (struct weight){0});
+	tally_node(tally, 0, line_of[0], (struct weight){0}); /* for what has no stack */
 	vec_for_each(entry, &results_profile(summary->results)->entries)
-		weight_add(entry->stack ? &tally->nodes.items[entry->stack].self : &stackless,
+		weight_add(&tally->nodes.items[entry->stack ?: catalog->stacks.count].self,
 			   entry->weight);
-	tally_node(tally, 0, line_of[0], stackless);
 	call_tree_sum(tally);
 }
 
@@ -264,6 +263,7 @@ static void fill_lines(const struct summary *summary, struct table *table)
 		if (!sums->total.count)
 			continue;
 
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a sum has its line
 		const struct frame *frame = catalog_frame(catalog, lines.items[i - 1]);
 		union cell *row = table_add_row(table);
 

@@ -38,7 +38,8 @@ static void add_table(struct symbols *symbols, const struct elf_file *file, cons
 {
 	const struct elf_section *table = file ? elf_file_section(file, name) : NULL;
 
-	if (!elf_section_bytes(table).size || table->header.sh_link >= file->sections.count)
+	if (!table || !elf_section_bytes(table).size ||
+	    table->header.sh_link >= file->sections.count)
 		return;
 
 	struct bytes names = elf_section_bytes(&file->sections.items[table->header.sh_link]);

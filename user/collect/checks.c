@@ -83,7 +83,7 @@ static bool check_ring_buffer(struct error *error)
 /* libbpf's probes read the verifier's wording, which changes, so these are whole programs. */
 static const struct bpf_insn reads_kernel[] = {
 	{BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10},
-	{BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_1, .imm = -8},
+	{BPF_ALU64 | BPF_ADD, BPF_REG_1, .imm = -8},
 	{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, .imm = 8},
 	{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0},
 	{BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},

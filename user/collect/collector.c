@@ -48,7 +48,9 @@ static bool init_sources(struct collector *collector, struct error *error)
 	for_each_feature(feature) {
 		const struct source *source = feature->source;
 
-		batches_add_types(&collector->batches, source ? source->records : NULL);
+		if (!source)
+			continue;
+		batches_add_types(&collector->batches, source->records);
 		if (!(collector->needs.used & 1U << feature_index(feature)))
 			continue;
 		vec_push(&collector->active, {source, xcalloc(1, source->state_size ?: 1)});

@@ -32,11 +32,10 @@ FOR_EACH_FEATURE(DECLARE_HOOKS)
 
 #define LIST_HOOKS(name) &name##_hooks,
 static const struct probe_hooks *const all_hooks[] = {FOR_EACH_FEATURE(LIST_HOOKS)};
+#define HOOKS_END (all_hooks + sizeof(all_hooks) / sizeof(void *))
 
 /* BPF has no indirect calls, so the loop must be unrolled. */
-#define for_each_hook(hooks, member)                                                            \
-	_Pragma("clang loop unroll(full)") for (const struct probe_hooks *const *hooks =        \
-							all_hooks;                              \
-						hooks < all_hooks + sizeof(all_hooks) /         \
-									    sizeof(*all_hooks); \
-						hooks++) if ((*hooks)->member)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#define for_each_hook(hooks, member)                                    \
+	UNROLLED for (__auto_type hooks = all_hooks; hooks < HOOKS_END; \
+		      hooks++) if ((*hooks)->member)
