@@ -87,7 +87,7 @@ static bool decode_events(struct bytes in, struct bytes peers, const struct batc
 			  struct decoded_batch *batch)
 {
 	const struct batch_entry entry = *job->entry;
-	struct event event = {.time = job->file->header.run.start_time};
+	const struct event *previous = &(struct event){.time = job->file->header.run.start_time};
 	bool is_sorted = true, has_payloads = false;
 	u64 latest = 0, known_kinds = 0;
 	size_t count = 0;
@@ -96,17 +96,20 @@ static bool decode_events(struct bytes in, struct bytes peers, const struct batc
 		known_kinds |= (u64) !!event_types[kind].key << kind;
 	vec_reserve(&batch->events, entry.event_count);
 	for (u64 i = 0; i < entry.event_count; i++) {
-		decode_event(&in, &event);
-		if (in.failed || event.time < entry.first_time || event.time > entry.last_time)
+		struct event *event = &batch->events.items[count];
+
+		decode_event(&in, event, previous);
+		previous = event;
+		if (in.failed || event->time < entry.first_time || event->time > entry.last_time)
 			return false;
-		if (event.kind >= EVENT_KIND_LIMIT || !(known_kinds >> event.kind & 1))
+		if (event->kind >= EVENT_KIND_LIMIT || !(known_kinds >> event->kind & 1))
 			continue;
-		is_sorted &= event.time >= latest;
-		latest = event.time;
-		has_payloads |= !!event.payload;
+		is_sorted &= event->time >= latest;
+		latest = event->time;
+		has_payloads |= !!event->payload;
 		/* The source is free until the merge, and wide enough for MAX_BATCH_EVENTS. */
-		event.source = i;
-		batch->events.items[count++] = event;
+		event->source = i;
+		count++;
 	}
 	batch->events.count = count;
 	batch->has_payloads = has_payloads;

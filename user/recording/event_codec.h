@@ -52,44 +52,31 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		buffer_varint(out, event->age);
 }
 
-/* `event` holds the event before, and becomes the next. `in` fails if the bytes are malformed. */
-static inline void decode_event(struct bytes *in, struct event *event)
+/*
+ * `event` may be `previous`, and `in` fails if the bytes are malformed. Members are copied one by
+ * one, as a copy of the whole struct would stall on the narrow stores that have just filled it.
+ */
+static inline void decode_event(struct bytes *in, struct event *event, const struct event *previous)
 {
 	u64 fields = bytes_varint(in);
 
-	event->payload = NULL;
-	event->age = 0;
-	event->time += bytes_zigzag(in);
-	if (fields & HAS_STACK)
-		event->stack = bytes_varint(in);
-	if (fields & HAS_CPU)
-		event->cpu = bytes_varint(in);
-	if (fields & HAS_PID)
-		event->pid += (u32)bytes_zigzag(in);
-	if (fields & HAS_TID)
-		event->tid += (u32)bytes_zigzag(in);
-	if (fields < HAS_VALUE)
-		return;
-	if (fields & HAS_VALUE)
-		event->value += bytes_zigzag(in);
-	if (fields & HAS_FLAGS)
-		event->flags = bytes_varint(in);
-	if (fields & HAS_KIND)
-		event->kind = min_u64(bytes_varint(in), UINT16_MAX);
-	if (fields & HAS_LABELS)
-		event->labels = bytes_varint(in);
-	if (fields & HAS_TEXT)
-		event->text = bytes_varint(in);
-	if (fields & HAS_COUNT)
-		event->count = bytes_varint(in);
-	if (fields & HAS_PAYLOAD) {
-		event->payload = in->data;
+	event->time = previous->time + bytes_zigzag(in);
+	event->stack = fields & HAS_STACK ? bytes_varint(in) : previous->stack;
+	event->cpu = fields & HAS_CPU ? bytes_varint(in) : previous->cpu;
+	event->pid = previous->pid + (fields & HAS_PID ? (u32)bytes_zigzag(in) : 0);
+	event->tid = previous->tid + (fields & HAS_TID ? (u32)bytes_zigzag(in) : 0);
+	event->value = previous->value + (fields & HAS_VALUE ? bytes_zigzag(in) : 0);
+	event->flags = fields & HAS_FLAGS ? bytes_varint(in) : previous->flags;
+	event->kind = fields & HAS_KIND ? min_u64(bytes_varint(in), UINT16_MAX) : previous->kind;
+	event->labels = fields & HAS_LABELS ? bytes_varint(in) : previous->labels;
+	event->text = fields & HAS_TEXT ? bytes_varint(in) : previous->text;
+	event->count = fields & HAS_COUNT ? bytes_varint(in) : previous->count;
+	event->payload = fields & HAS_PAYLOAD ? in->data : NULL;
+	if (fields & HAS_PAYLOAD)
 		bytes_counted(in);
-	}
-	if (fields & HAS_ADDRESS)
-		event->address += bytes_zigzag(in);
-	if (fields & HAS_AGE)
-		event->age = bytes_varint(in);
+	event->address = previous->address + (fields & HAS_ADDRESS ? bytes_zigzag(in) : 0);
+	event->age = fields & HAS_AGE ? bytes_varint(in) : 0;
+	event->peer_tid = event->peer_stack = 0;
 	if (fields > KNOWN_EVENT_FIELDS)
 		bytes_fail(in);
 }
