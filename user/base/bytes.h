@@ -124,12 +124,15 @@ static inline i64 bytes_sleb(struct bytes *in)
 	return (i64)value;
 }
 
-/* A varint that holds 0, -1, 1, -2 as 0, 1, 2, 3. */
+/* From 0, 1, 2, 3 to 0, -1, 1, -2. */
+static inline i64 unzigzag(u64 value)
+{
+	return (i64)((value >> 1) ^ -(value & 1));
+}
+
 static inline i64 bytes_zigzag(struct bytes *in)
 {
-	u64 value = bytes_varint(in);
-
-	return (i64)((value >> 1) ^ -(value & 1));
+	return unzigzag(bytes_varint(in));
 }
 
 /* A varint length, then that many bytes. */

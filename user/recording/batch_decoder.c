@@ -7,7 +7,7 @@
 #include "recording/event_codec.h"
 
 #define MAX_WORKERS 4
-#define SLOTS 8 /* how far decoding runs ahead */
+#define SLOTS 6 /* how far decoding runs ahead */
 
 struct scratch {
 	ZSTD_DCtx *decompressor;

@@ -52,6 +52,20 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		buffer_varint(out, event->age);
 }
 
+/* A varint whose length differs from event to event, so that a branch on it would be mispredicted.
+ */
+static inline u64 erratic_varint(struct bytes *in)
+{
+	u32 word = bytes_uint_at(*in, 0, 4), last_bytes = ~word & 0x80808080;
+
+	if (in->size < 4 || !last_bytes)
+		return bytes_varint(in);
+	bytes_take(in, __builtin_ctz(last_bytes) / 8 + 1);
+	word &= last_bytes ^ (last_bytes - 1);
+	return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) |
+	       (word >> 3 & 0xfe00000);
+}
+
 /*
  * `event` may be `previous`, and `in` fails if the bytes are malformed. Members are copied one by
  * one, as a copy of the whole struct would stall on the narrow stores that have just filled it.
@@ -60,8 +74,8 @@ static inline void decode_event(struct bytes *in, struct event *event, const str
 {
 	u64 fields = bytes_varint(in);
 
-	event->time = previous->time + bytes_zigzag(in);
-	event->stack = fields & HAS_STACK ? bytes_varint(in) : previous->stack;
+	event->time = previous->time + unzigzag(erratic_varint(in));
+	event->stack = fields & HAS_STACK ? erratic_varint(in) : previous->stack;
 	event->cpu = fields & HAS_CPU ? bytes_varint(in) : previous->cpu;
 	event->pid = previous->pid + (fields & HAS_PID ? (u32)bytes_zigzag(in) : 0);
 	event->tid = previous->tid + (fields & HAS_TID ? (u32)bytes_zigzag(in) : 0);
