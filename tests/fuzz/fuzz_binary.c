@@ -12,6 +12,7 @@
 #include "features/calls/plan.h"
 #include "features/coroutines/hooks.h"
 #include "features/heap/hooks.h"
+#include "features/zones/zones.h"
 #include "file_mutator.h"
 #include "fuzz_target.h"
 #include "model/details.h"
@@ -19,8 +20,6 @@
 #include "planner/probe_safety.h"
 #include "process/thread_reader.h"
 #include "runtimes/go/pclntab.h"
-
-extern const struct plan_type zone_plan;
 
 #define MAX_PROBED 24
 #define MAX_PLANNED 8

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What BPF must know of user/collect/dither.h. */
+/* What BPF must know of user/features/cpu/dither.h. */
 #pragma once
 
 /* For so many samples that are due, the timers fire once more. */

@@ -49,7 +49,7 @@ static bool plan_zones(const struct file_planning *planning, struct error *error
 }
 
 /* A mark's nop can be the site of a function's entry or exit too. */
-static const struct plan_type zone_plan = {CALLS_ORDER, .plan = plan_zones};
+const struct plan_type zone_plan = {CALLS_ORDER, .plan = plan_zones};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {

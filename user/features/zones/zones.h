@@ -22,6 +22,8 @@ enum mark_kind {
 /* The fetch args of a zone's beginning, and of the marks. Each has them up to its last. */
 enum { ARG_TEXT, ARG_FILE, ARG_LINE, ARG_NUMBER, ARG_ZONE_SP = ARG_NUMBER };
 
+extern const struct plan_type zone_plan;
+
 struct mark_row {
 	u32 kind; /* enum event_kind */
 	u32 frame;
