@@ -186,7 +186,8 @@ def test_few_descriptors(host, build):
     sweep(host, build, limits, "ulimit -n {}; exec {}".format, ["ulimit -n"])
 
 
-def test_more_files_than_descriptors(host):
+@pytest.mark.parametrize("options", [[], ["--off-cpu"]])
+def test_more_files_than_descriptors(host, options):
     least = 128 + 4 * os.cpu_count()
     script = f"""import ctypes, shutil, zlib, _ctypes
 for number in range({least}):
@@ -195,7 +196,9 @@ import _decimal
 for _ in range(20):
     _decimal.Context(prec=5000).sqrt(2)
     zlib.compress(bytes(10**6))"""
-    profile = host.record("--", sys.executable, "-c", script, before=f"ulimit -n {least};")
+    profile = host.record(
+        *options, "--", sys.executable, "-c", script, before=f"ulimit -n {least};"
+    )
     notes = " ".join(profile.run["notes"])
     assert "raise ulimit -n" in notes and "gone" not in notes and "kallsyms" not in notes
     assert profile.count("Py_BytesMain") > 20

@@ -20,6 +20,7 @@
 #define AMBIGUOUS 1 /* in place of a key, which is even */
 #define MAX_REMEMBERED_MAPPINGS 16384
 #define DESCRIPTORS_PER_FILE 3 /* its handle, its root, and one to read it */
+#define SPARE_DESCRIPTORS 16
 
 /* The search for one mapping's file. */
 struct search {
@@ -223,13 +224,17 @@ static void remember(const struct search *search, const struct mapped_file *file
 	map_put(seen_as, key, find_remembered(search) ? AMBIGUOUS : file->key);
 }
 
-/* Some descriptors must stay free, or the files that we already hold could not be read. */
-static bool can_hold_another(const struct file_registry *registry)
+/*
+ * Some descriptors must stay free, or the files that we already hold could not be read. The kernel
+ * gives out the lowest free number, so `handle` tells how many are in use for any purpose.
+ */
+static bool can_hold(const struct file_registry *registry, int handle)
 {
 	struct rlimit limit;
 
 	return getrlimit(RLIMIT_NOFILE, &limit) ||
-	       registry->held < limit.rlim_cur / DESCRIPTORS_PER_FILE;
+	       (registry->held < limit.rlim_cur / DESCRIPTORS_PER_FILE &&
+		(rlim_t)handle + SPARE_DESCRIPTORS < limit.rlim_cur);
 }
 
 static struct mapped_file *find_file(struct search *search)
@@ -247,7 +252,7 @@ static struct mapped_file *find_file(struct search *search)
 
 	file = map_get_pointer(files, key);
 	if (!file) {
-		bool is_crowded_out = handle >= 0 && !can_hold_another(search->registry);
+		bool is_crowded_out = handle >= 0 && !can_hold(search->registry, handle);
 
 		file = add_file(search, key, is_crowded_out ? -1 : take_fd(&handle));
 		file->is_crowded_out = is_crowded_out;
@@ -284,10 +289,10 @@ const struct mapped_file *file_registry_add_trampolines(struct file_registry *re
 	hold_lock(&registry->lock);
 
 	struct mapped_file *file = map_get_pointer(&registry->files, key);
-	int handle = !file && can_hold_another(registry) ? make_file(image, &search.status) : -1;
+	auto_close int handle = file ? -1 : make_file(image, &search.status);
 
-	if (handle >= 0) {
-		file = add_file(&search, key, handle);
+	if (handle >= 0 && can_hold(registry, handle)) {
+		file = add_file(&search, key, take_fd(&handle));
 		file->is_trampolines = true;
 	}
 	if (file)
