@@ -67,7 +67,7 @@ def test_manuals_and_completion_have_every_option(host, prefix, command):
     script = f""". {prefix}/share/bash-completion/completions/profbpf
         COMP_WORDS=(profbpf {command} --) COMP_CWORD=2
         _profbpf {host.program}; echo ${{COMPREPLY[@]}}"""
-    assert host.shell(f"bash -c '{script}'").stdout.split() == options
+    assert sorted(host.shell(f"bash -c '{script}'").stdout.split()) == sorted(options)
 
 
 @pytest.mark.parametrize(
