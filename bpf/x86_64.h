@@ -8,6 +8,7 @@
 #define SYSCALL_URETPROBE 335
 #define SYSCALL_UPROBE 336
 #define PROBED_SLOTS 2048
+#define CALL_SIZE 5 /* a linker may put a prefix before it */
 #define STEPPING_SLOT_SIZE 128
 #define TRAMPOLINE_SIZE STEPPING_SLOT_SIZE /* it is the page's first slot */
 #define TRAMPOLINE_PUSHES 24		   /* bytes, before its system call */
@@ -162,13 +163,43 @@ static __always_inline void note_probed_instruction(__u64 pc, __u64 sp)
 		probed_instructions[signature % PROBED_SLOTS] = signature;
 }
 
+static __always_inline bool was_probed(__u64 pc, __u64 sp)
+{
+	__u64 signature = trap_signature(pc, sp);
+
+	return probed_instructions[signature % PROBED_SLOTS] == signature;
+}
+
+/*
+ * To emulate a `push` or a `call`, the kernel moves sp first and pc last. In between, pc is still
+ * at the `push`, or just past the `call`. Go's stacks have either alignment, but it pushes only bp.
+ */
+VERIFIED_ONCE int undo_emulated_push(struct unwind_cursor *cursor)
+{
+	if (!cursor)
+		return 0;
+
+	__u64 pc = cursor->pc, sp = cursor->sp, pushed = 0;
+
+	bpf_probe_read_user(&pushed, sizeof(pushed), (void *)sp);
+	if (pushed == pc)
+		pc -= was_probed(pc - CALL_SIZE, sp + 8) ? CALL_SIZE : CALL_SIZE + 1;
+	else if (was_probed(pc, sp) && pushed != cursor->bp)
+		return 0;
+	if (was_probed(pc, sp + 8)) {
+		cursor->pc = pc;
+		cursor->sp = sp + 8;
+	}
+	return 0;
+}
+
 static __always_inline void undo_trap(struct unwind_cursor *cursor,
 				      const struct pending_returns *returns)
 {
-	__u64 before = cursor->pc - 1, signature = trap_signature(before, cursor->sp);
-
-	if (probed_instructions[signature % PROBED_SLOTS] == signature)
-		cursor->pc = before;
+	if (was_probed(cursor->pc - 1, cursor->sp))
+		cursor->pc--;
+	else
+		undo_emulated_push(cursor);
 	/* On its way back to the trampoline, the kernel moves sp first. */
 	if (cursor->pc == returns->list[MAX_PENDING_RETURNS - 1].address &&
 	    cursor->sp + TRAMPOLINE_PUSHES == returns->list[MAX_PENDING_RETURNS - 1].slot + 8)

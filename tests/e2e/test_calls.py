@@ -268,6 +268,13 @@ def test_samples_see_through_probes(host, build):
         profile.assert_complete()
 
 
+@pytest.mark.parametrize("shape", ["begins_with_push", "begins_with_sub"])
+def test_samples_while_the_kernel_emulates_a_push_or_a_call(host, build, shape):
+    profile = host.record(*calls_of(shape), "-F", 9999, "--", build("call_cost.c"), shape, 420000)
+    profile.assert_called_by("main", f"loop_{shape}", shape)
+    profile.assert_complete()
+
+
 REAL_PROGRAMS = {
     "python": ("/usr/bin/python3", "-Sc", "print(sorted(map(str, range(50))), 2**200)"),
     "sort": ("sort", "-u", "/usr/share/common-licenses/GPL-3"),
