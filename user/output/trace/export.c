@@ -187,6 +187,9 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	bool counts = !event_is(event, STARTS_OBJECT | ENDS_OBJECT);
 
 	tracks_take(&trace->tracks, event);
+	/* Few events may follow, and whoever reads the growing file must know of the gap. */
+	if (event->kind == EVENT_LOSS)
+		trace->unflushed = trace->request.options->flush_events;
 	return flush_if_due(trace, max_u64(trace->lines - before, counts), error);
 }
 
