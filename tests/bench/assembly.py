@@ -5,7 +5,15 @@ from collections import Counter
 
 from harness import BUILD
 from harness.figures import Figure
-from harness.libraries import BLIS, FLAGS, OPENBLAS, OPENBLAS_CPUS, OPENSSL_CPUS
+from harness.libraries import (
+    BLIS,
+    BLIS_CPUS,
+    FLAGS,
+    HAS_AVX512,
+    OPENBLAS,
+    OPENBLAS_CPUS,
+    OPENSSL_CPUS,
+)
 from harness.machines import words
 
 HZ = 1999
@@ -39,7 +47,7 @@ def library_commands(program):
         "libsodium": runs("sodium"),
         "GMP": runs("gmp"),
         "OpenBLAS": runs("blas", cpus=OPENBLAS_CPUS, file=OPENBLAS),
-        "BLIS": runs("blas", cpus=["BLIS_ARCH_TYPE=0", "BLIS_ARCH_TYPE=3"], file=BLIS),
+        "BLIS": runs("blas", cpus=BLIS_CPUS, file=BLIS),
         "libjpeg-turbo": runs("jpeg", cpus=["JSIMD_FORCESSE2=1"]),
         "zstd": runs("zstd"),
         "LZ4": runs("lz4"),
@@ -78,8 +86,9 @@ def codec_commands():
         return encoding(codec, loops, *options, "-f", "null", "-")
 
     older = ["-cpuflags", "-avx512-avx2"]
+    widest = "avx512" if HAS_AVX512 else "avx2"
     return {
-        "x264": [encodes("h264", 15, "-x264-params", f"asm={cpu}") for cpu in ("avx512", "ssse3")],
+        "x264": [encodes("h264", 15, "-x264-params", f"asm={cpu}") for cpu in (widest, "ssse3")],
         "x265": [encodes("hevc", 4), encodes("hevc", 4, "-pix_fmt", "yuv420p10le")],
         "libvpx": [encodes("vp8", 5), encodes("vp9", 5)],
         "libaom": [encodes("av1", 1)],

@@ -1,5 +1,7 @@
 """The workload that runs Debian's assembly-heavy libraries."""
 
+from pathlib import Path
+
 LINKED = "gcrypt gmp gnutls isal jpeg lz4 lzma nettle crypto sodium zstd"
 FLAGS = ["-fno-optimize-sibling-calls", *(f"-l{name}" for name in LINKED.split())]
 OPENBLAS = "/usr/lib/x86_64-linux-gnu/openblas-serial/libopenblas.so.0"
@@ -16,5 +18,11 @@ OPENSSL_CPUS = [
 ]
 OPENBLAS_CPUS = [
     f"OPENBLAS_CORETYPE={name}"
-    for name in ("SkylakeX", "Haswell", "Sandybridge", "Nehalem", "Core2", "Prescott")
+    for name in ("Haswell", "Sandybridge", "Nehalem", "Core2", "Prescott")
 ]
+BLIS_CPUS = ["BLIS_ARCH_TYPE=3"]
+# Some libraries run the code that they are told to, even on a CPU that lacks its instructions.
+HAS_AVX512 = "avx512f" in Path("/proc/cpuinfo").read_text()
+if HAS_AVX512:
+    OPENBLAS_CPUS.append("OPENBLAS_CORETYPE=SkylakeX")
+    BLIS_CPUS.append("BLIS_ARCH_TYPE=0")
