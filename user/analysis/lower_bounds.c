@@ -36,7 +36,7 @@ bool feature_is_lower_bound(const struct results *results, const struct feature 
 	const struct run *run = &results->run;
 	/* The sums of one that was not recorded may still hold another's events. */
 	bool is_probed = run_has(run, feature) ? run_has_probes(run, feature)
-					       : feature->events->probed_modes;
+					       : !feature->events || feature->events->probed_modes;
 
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++) {
 		const struct feature *owner = loss_types[cause].feature;
