@@ -180,15 +180,17 @@ VERIFIED_ONCE int undo_emulated_push(struct unwind_cursor *cursor)
 		return 0;
 
 	__u64 pc = cursor->pc, sp = cursor->sp, pushed = 0;
+	__u64 call = pc - (was_probed(pc - CALL_SIZE, sp + 8) ? CALL_SIZE : CALL_SIZE + 1);
+	bool may_be_call = was_probed(call, sp + 8), may_be_push = was_probed(pc, sp + 8);
 
-	bpf_probe_read_user(&pushed, sizeof(pushed), (void *)sp);
-	if (pushed == pc)
-		pc -= was_probed(pc - CALL_SIZE, sp + 8) ? CALL_SIZE : CALL_SIZE + 1;
-	else if (was_probed(pc, sp) && pushed != cursor->bp)
+	if (!may_be_call && !may_be_push)
 		return 0;
-	if (was_probed(pc, sp + 8)) {
-		cursor->pc = pc;
-		cursor->sp = sp + 8;
+	bpf_probe_read_user(&pushed, sizeof(pushed), (void *)sp);
+	if (may_be_call && pushed == pc) {
+		cursor->pc = call;
+		cursor->sp += 8;
+	} else if (may_be_push && (!was_probed(pc, sp) || pushed == cursor->bp)) {
+		cursor->sp += 8;
 	}
 	return 0;
 }
