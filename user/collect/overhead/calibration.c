@@ -83,8 +83,10 @@ bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool w
 	vec_for_each(group, &stored->groups)
 		if (!uprobes_attach_group(uprobes, *group, getpid(), self, links, error))
 			return false;
-	costs[COST_EMULATED] = median_time(calibrate_emulated);
+	/* The first hits can take a quarter longer than later ones, so they only warm up. */
+	median_time(calibrate_emulated);
 	costs[COST_STEPPED] = median_time(calibrate_stepped);
+	costs[COST_EMULATED] = median_time(calibrate_emulated);
 	costs[COST_RETURN] = max_u64(median_time(calibrate_returning), costs[COST_EMULATED]) -
 			     costs[COST_EMULATED];
 	costs[COST_SHARED] = costs[COST_EMULATED] / SHARED_HIT_DIVISOR;
