@@ -5,8 +5,6 @@
 #include "base/io.h"
 #include "base/units.h"
 
-#define PAGE_IS_PRESENT (1ULL << 63) /* in /proc/PID/pagemap */
-
 void target_memory_init(struct target_memory *memory, u32 tid)
 {
 	memory->contents = open(format_caption("/proc/%u/mem", tid).text, O_RDONLY | O_CLOEXEC);

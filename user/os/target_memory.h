@@ -3,6 +3,8 @@
 
 #include "base/common.h"
 
+#define PAGE_IS_PRESENT (1ULL << 63) /* in an entry of the page map */
+
 struct target_memory {
 	int contents, page_map;
 };

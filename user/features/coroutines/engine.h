@@ -36,6 +36,14 @@ enum transition_flag {
 	RELOCATES = 1 << 6, /* its location is better than the one that it was created with */
 };
 
+/* One async function in the chain at a pause. */
+struct await_level {
+	u64 instance; /* the address of its state, which a later call may get again */
+	u32 frame;    /* with the line of its await */
+	u32 position; /* of that await. It rises as the function goes on, but for loops */
+	u32 depth;    /* from 0. One that is no deeper than the last begins another branch */
+};
+
 struct transition {
 	enum transition_kind kind;
 	u32 flags;
@@ -45,7 +53,13 @@ struct transition {
 	u32 runtime;  /* string; each has IDs of its own */
 	u32 location; /* 0 if the transition does not give it */
 	u32 labels;
-	u32 reason, wait_site; /* of a pause: a string and a frame, or 0 */
+	u32 spawner; /* of a creation: a frame. Without it, that is the parent's location */
+
+	/* Of a pause, and 0 if unknown. The first two are as in struct task_view. */
+	u32 reason, chain;
+	u32 wait_site;
+	const struct await_level *levels; /* outermost first, if the chain is of async functions */
+	size_t level_count;
 };
 
 /*
