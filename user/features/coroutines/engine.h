@@ -34,6 +34,8 @@ enum transition_flag {
 	/* One that is not known is adopted. Without this it is taken to have finished earlier. */
 	PROVES_ALIVE = 1 << 5,
 	RELOCATES = 1 << 6, /* its location is better than the one that it was created with */
+	/* Of a pause: it awaits other coroutines, whose chains begin with its own. */
+	AWAITS_OTHERS = 1 << 7,
 };
 
 /* One async function in the chain at a pause. */
