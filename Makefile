@@ -93,7 +93,11 @@ $(BUILD)/lib/libprofbpf-alloc.so: $(wildcard user/preload/*) include/profbpf.h i
 
 # A feature's BPF is bpf/sources/NAME/source.h, with what that includes.
 BPF_FEATURES := $(sort $(patsubst bpf/sources/%/source.h,%,$(wildcard bpf/sources/*/source.h)))
+# A runtime's reader of await chains has its name: see bpf/sources/coroutines/chains.h.
+CHAIN_READERS := $(filter $(notdir $(wildcard user/runtimes/*)),$(basename $(notdir $(wildcard bpf/sources/coroutines/*.h))))
 $(BUILD)/bpf/programs.o $(BUILD)/lint/bpf/programs.bpf.tidy: private BPF_FLAGS += \
+	$(CHAIN_READERS:%=-include sources/coroutines/%.h) \
+	'-DFOR_EACH_CHAIN_READER(F)=$(foreach name,$(CHAIN_READERS),F($(name)))' \
 	$(BPF_FEATURES:%=-include sources/%/source.h) '-DFOR_EACH_FEATURE(F)=$(foreach name,$(BPF_FEATURES),F($(name)))'
 
 # bpftool's linker drops the DWARF and keeps the BTF.

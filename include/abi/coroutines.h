@@ -6,3 +6,10 @@
 
 #define SITE_BEGINS_RUN (1 << 16) /* as every span does */
 #define SITE_ENDS_RUN (1 << 17)
+
+#define MAX_CHAIN_WORDS 256
+
+/* The size of a fetch arg that reads an await chain: see bpf/sources/coroutines/chains.h. */
+// clang-format off
+#define CHAIN_OF(reader, first_word) {OPERAND_TABLE, reader, first_word}
+// clang-format on

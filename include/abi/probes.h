@@ -9,6 +9,7 @@
 
 #define MAX_PROBE_SITES 131072
 #define MAX_PROBE_ARGS 131072
+#define MAX_PROBE_WORDS 262144	/* of all plans' tables */
 #define MAX_PROBE_TARGETS 32768 /* functions and marked spans */
 #define CALL_START_SLOTS 32768
 #define MAX_PROBED_THREADS 65536
@@ -65,6 +66,7 @@ enum operand_kind {
 	OPERAND_CONSTANT, /* offset */
 	OPERAND_REGISTER, /* base + offset */
 	OPERAND_MEMORY,	  /* the word at base + offset */
+	OPERAND_TABLE,	  /* only as the size of READ_OWN_FORM: the plan's words from offset on */
 };
 
 /* Pseudo-registers. An operand that is based on one of the last two fails if that is 0. */
@@ -87,9 +89,10 @@ enum fetch_form {
 	READ_BYTES,	  /* as many as a text can have */
 	READ_FRAMES,	  /* return addresses, by following frame pointers */
 	READ_BITS,	  /* as many as the low 16 bits of the size say */
+	READ_OWN_FORM,	  /* what a feature's BPF makes of the value and the size */
 };
 
-#define MAX_READ_FRAMES 10
+#define MAX_READ_FRAMES 30
 #define MAX_DESCRIBED 3
 
 /* One value that a site reads, like a fetch arg of the kernel's trace probes. */

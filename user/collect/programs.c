@@ -47,6 +47,7 @@ static const struct bpf_part probe_part = {
 	"take_hit",
 	{{"probe_sites", MAX_PROBE_SITES},
 	 {"probe_args", MAX_PROBE_ARGS},
+	 {"probe_words", MAX_PROBE_WORDS},
 	 {"call_starts", CALL_START_SLOTS},
 	 {"slowest_calls", MAX_PROBE_TARGETS},
 	 {"pending_records", MAX_PENDING_RECORDS}},

@@ -17,6 +17,7 @@ void plan_deinit(struct plan *plan)
 	vec_free_all(&plan->targets);
 	vec_deinit(&plan->sites);
 	vec_deinit(&plan->args);
+	vec_deinit(&plan->words);
 }
 
 struct probe_target *plan_add_target(struct plan *plan, const struct binary *binary,
@@ -53,6 +54,13 @@ void plan_add_arg(struct plan *plan, struct fetch_arg arg)
 {
 	vec_push(&plan->args, arg);
 	vec_last(&plan->sites)->probe.arg_count++;
+}
+
+i32 plan_add_words(struct plan *plan, const u64 *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		vec_push(&plan->words, words[i]);
+	return (i32)(plan->words.count - count);
 }
 
 void plan_add_location(struct plan *plan, u64 key, struct source_frame source)

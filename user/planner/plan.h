@@ -58,6 +58,7 @@ struct plan {
 	VEC(struct probe_target *) targets;
 	VEC(struct planned_site) sites;
 	VEC(struct fetch_arg) args;
+	VEC(u64) words;		 /* tables for BPF: see OPERAND_TABLE */
 	struct map locations;	 /* source_frames, resolved while the file was open */
 	VEC(char *) notes;	 /* for the user, each to follow the file's name */
 	bool has_unseen;	 /* a note says that something asked for cannot be seen */
@@ -73,6 +74,8 @@ struct planned_site *plan_add_site(struct plan *plan, const struct binary *binar
 				   struct site site);
 /* To the latest site. */
 void plan_add_arg(struct plan *plan, struct fetch_arg arg);
+/* Returns the index of the first. A run has room for MAX_PROBE_WORDS. */
+i32 plan_add_words(struct plan *plan, const u64 *words, size_t count);
 /* Copies the strings. */
 void plan_add_location(struct plan *plan, u64 key, struct source_frame source);
 /* NULL if there is none. */

@@ -7,6 +7,7 @@
 
 #include "abi/coroutines.h"
 #include "abi/heap.h"
+#include "sources/coroutines/chains.h"
 #include "sources/probes/hooks.h"
 
 #define RUN_SLOTS 4096
@@ -46,4 +47,5 @@ static __always_inline __u32 follow_run(struct task_struct *task, const struct p
 	return 0;
 }
 
-static const struct probe_hooks coroutines_hooks = {.on_hit = follow_run};
+static const struct probe_hooks coroutines_hooks = {.on_hit = follow_run,
+						    .read_own_form = fetch_chain};

@@ -4,11 +4,13 @@
 
 #include "abi/probes.h"
 #include "capture/ring.h"
+#include "sources/probes/hooks.h"
 
 #define DESCRIBED_SLOTS 4096
 #define DESCRIBED_EPOCH_SHIFT 31 /* about two seconds */
 #define MAX_ARG_SIZE (sizeof(struct fetch_result) + MAX_PROBE_TEXT)
 #define PROBE_DATA_SIZE (sizeof(struct probe_counters) + MAX_SITE_TEXTS * MAX_ARG_SIZE)
+#define OWN_FORM_SIZE 2624 /* the rest is for the fetch args before it */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -17,6 +19,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct fetch_arg);
 } probe_args SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} probe_words SEC(".maps");
 
 /* A record that is being put together. */
 struct pending_record {
@@ -166,6 +176,18 @@ static __always_inline void read_text(struct pending_record *pending, const stru
 	result->state = FETCH_HAS_TEXT | (whole > size ? FETCH_IS_CUT : 0);
 }
 
+static __always_inline void read_own_form(struct pending_record *pending,
+					  const struct fetch_arg *arg, __u64 used, __u64 position)
+{
+	__u64 previous = pending->registers[REGISTER_RESULTS + position - 1] * !!position;
+
+	barrier_var(used);
+	if (used > PROBE_DATA_SIZE - OWN_FORM_SIZE)
+		return;
+	for_each_hook(hooks, read_own_form)
+		(*hooks)->read_own_form((void *)(pending->data + used), arg->size, previous);
+}
+
 /* Returns whether to go on. */
 VERIFIED_ONCE int append_arg(struct pending_record *pending, __u32 index, __u32 site_flags)
 {
@@ -188,8 +210,10 @@ VERIFIED_ONCE int append_arg(struct pending_record *pending, __u32 index, __u32 
 
 	result->text_size = 0;
 	result->state = evaluate(pending, arg->value, &result->value) ? 0 : FETCH_FAILED;
-	if (!result->state && result->value && arg->form != READ_VALUE &&
-	    (arg->form != READ_STRING_ONCE || !(site_flags & SITE_SENT_ONCE)))
+	if (!result->state && result->value && arg->form == READ_OWN_FORM)
+		read_own_form(pending, arg, used, position);
+	else if (!result->state && result->value && arg->form != READ_VALUE &&
+		 (arg->form != READ_STRING_ONCE || !(site_flags & SITE_SENT_ONCE)))
 		read_text(pending, arg, result);
 	pending->used = used + sizeof(*result) + ((result->text_size + 7) & ~7);
 	pending->registers[REGISTER_RESULTS + position] =

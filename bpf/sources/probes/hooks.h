@@ -24,6 +24,8 @@ struct probe_hooks {
 			const struct probe_record *record);
 	/* For NEEDS_COUNTERS. */
 	void (*read_counters)(struct probe_counters *counters);
+	/* For READ_OWN_FORM. The result has its value, and OWN_FORM_SIZE bytes of room. */
+	void (*read_own_form)(struct fetch_result *result, struct operand size, __u64 previous);
 };
 
 /* Those that no feature defines stay empty. */

@@ -8,6 +8,7 @@
 
 #define SITES_SIZE (MAX_PROBE_SITES * sizeof(struct probe_site))
 #define ARGS_SIZE (MAX_PROBE_ARGS * sizeof(struct fetch_arg))
+#define WORDS_SIZE (MAX_PROBE_WORDS * sizeof(u64))
 #define LEAST_GROUP_SIZE 64
 #define MAX_GROUPS 48	    /* of a plan */
 #define DISABLED UINT64_MAX /* in place of a PID, for a return site that was disabled */
@@ -15,7 +16,8 @@
 struct site_store {
 	struct probe_site *sites; /* BPF's */
 	struct fetch_arg *args;	  /* the same */
-	size_t site_count, arg_count;
+	u64 *words;		  /* the same */
+	size_t site_count, arg_count, word_count;
 	VEC(struct stored_plan *) plans;
 	struct map target_ids;
 	volatile struct probe_control *control;
@@ -49,7 +51,8 @@ struct site_store *site_store_create(const struct programs *programs, bool may_d
 	store->links_hold_many = programs_options(programs)->has_multi_links;
 	store->sites = map_array(programs_fd(programs, "probe_sites"), SITES_SIZE);
 	store->args = map_array(programs_fd(programs, "probe_args"), ARGS_SIZE);
-	if (store->sites && store->args)
+	store->words = map_array(programs_fd(programs, "probe_words"), WORDS_SIZE);
+	if (store->sites && store->args && store->words)
 		return store;
 	error_errno(error, "cannot map the table of probes");
 	site_store_destroy(store);
@@ -72,6 +75,8 @@ void site_store_destroy(struct site_store *store)
 		munmap(store->sites, SITES_SIZE);
 	if (store->args)
 		munmap(store->args, ARGS_SIZE);
+	if (store->words)
+		munmap(store->words, WORDS_SIZE);
 	map_deinit(&store->target_ids);
 	map_deinit(&store->thinned_groups);
 	map_deinit(&store->return_sites);
@@ -115,11 +120,25 @@ static void form_groups(const struct site_store *store, struct stored_plan *stor
 		vec_push(&stored->groups, stored->first_site + i);
 }
 
+static void store_args(struct site_store *store, const struct plan *plan)
+{
+	vec_for_each(planned, &plan->args) {
+		struct fetch_arg arg = *planned;
+
+		if (arg.size.kind == OPERAND_TABLE)
+			arg.size.offset += (i32)store->word_count;
+		store->args[store->arg_count++] = arg;
+	}
+	vec_for_each(word, &plan->words)
+		store->words[store->word_count++] = *word;
+}
+
 const struct stored_plan *site_store_add(struct site_store *store, struct plan *plan, u64 file_key,
 					 const char *path, struct error *error)
 {
 	if (plan->sites.count > MAX_PROBE_SITES - store->site_count ||
-	    plan->args.count > MAX_PROBE_ARGS - store->arg_count) {
+	    plan->args.count > MAX_PROBE_ARGS - store->arg_count ||
+	    plan->words.count > MAX_PROBE_WORDS - store->word_count) {
 		error_set(error,
 			  "%s needs too many probes; a run can have %s, which can read %s values",
 			  path, format_count(MAX_PROBE_SITES).text,
@@ -141,8 +160,7 @@ const struct stored_plan *site_store_add(struct site_store *store, struct plan *
 		store->sites[store->site_count] = probe;
 		store->plan_of[store->site_count++] = stored;
 	}
-	vec_for_each(arg, &stored->plan.args)
-		store->args[store->arg_count++] = *arg;
+	store_args(store, &stored->plan);
 	return stored;
 }
 

@@ -4,6 +4,7 @@
 #include "collect/probes/probed_processes.h"
 #include "features/coroutines/coroutines.h"
 #include "features/coroutines/hooks.h"
+#include "programs.skel.h"
 
 #define COROUTINES_ORDER 30
 #define NONE_FOUND(why)                               \
@@ -28,6 +29,8 @@ static bool report_unseen(struct probed_process *process, const struct code *cod
 static const struct plan_type coroutine_plan = {
 	.order = COROUTINES_ORDER, .plan = plan_runtimes, .report_gaps = report_unseen};
 
+static const struct bpf_part chains_part = {.constant = BPF_CONSTANT(reads_chains)};
+
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
 	if (!is_switched_on(options->features, &coroutines_feature))
@@ -42,6 +45,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 	explain_if_empty(needs, 1,
 			 "No coroutine was seen to run. Those that stay parked are not seen; nor "
 			 "are those of runtimes other than " FOLLOWED);
+	use_bpf(&needs->bpf, &chains_part);
 	needs->bpf.probes_sleep = true;
 	return true;
 }
