@@ -42,6 +42,8 @@ WORDS = {
     "calls": r"EVENT_CALL|--calls|has_calls|struct calls\b",
     "zones": r"(?i)(?<!time.)(?<!time)(?<!red.)(?<!tm_)zone",
     "coroutines": r"(?i:corout)|--coro\b|EVENT_(RUN|STALL|AWAIT|CENSUS)\b",
+    "awaits": r"--awaits|EVENT_TASK_TIME|task_wall|task_reader",
+    "dump": r"EVENT_(TASK|THREAD)_STATE",
     "heap": r"(?i:(?<![c[])heap|alloc_mode)|--alloc\b|EVENT_(ALLOCATION|FREE|GC)\b",
     "go": r"\bGo\b(?!-Pprof)|(?i:gorout)|(\b|_)(go|GO)_|_(go|GO)\b",
     "python": r"(?i)python|asyncio",

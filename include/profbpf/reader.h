@@ -66,6 +66,9 @@ enum profbpf_event_kind {
 	PROFBPF_EVENT_GC = 24,	     /* it took the `value` ns up to now */
 	/* The innermost function of `stack` is timed no more, so its calls are not all there. */
 	PROFBPF_EVENT_TAKEN_OFF = 25,
+	PROFBPF_EVENT_TASK_TIME = 26,  /* tasks spent `value` ns together in that logical stack */
+	PROFBPF_EVENT_TASK_STATE = 27, /* in a dump, `count` tasks are in that await chain */
+	PROFBPF_EVENT_THREAD_STATE = 28,
 };
 
 enum profbpf_call_outcome {

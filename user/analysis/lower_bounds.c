@@ -98,6 +98,8 @@ u64 stacks_without_callers(const struct results *results)
 static bool has_figures_of(const struct results *results, const struct section *section,
 			   const struct feature *feature)
 {
+	if (feature == section->other_feature)
+		return run_has(&results->run, feature);
 	if (section->has_task_columns)
 		return feature->summarizer->task_columns && run_has(&results->run, feature);
 	return section->follows_type ? is_part_of_type(results, feature)

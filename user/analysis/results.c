@@ -127,8 +127,7 @@ void results_take(struct results *results, const struct event *event)
 	else if (!type->feature)
 		take_core_event(results, event);
 	sums_take(&results->sums, results, event);
-	if (results->type && !results->type->profile &&
-	    results->type->weigh(results, event, &entry))
+	if (results_weigh(results, event, &entry))
 		profile_add(&results->weighed, entry);
 }
 

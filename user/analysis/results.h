@@ -64,6 +64,14 @@ static inline bool results_entry_of(struct results *results, const struct event 
 	return true;
 }
 
+/* What the event adds to `weighed`; false if nothing. */
+static inline bool results_weigh(struct results *results, const struct event *event,
+				 struct profile_entry *entry)
+{
+	return results->type && !results->type->profile &&
+	       results->type->weigh(results, event, entry);
+}
+
 /* Of all profiles. */
 static inline size_t results_entry_count(const struct results *results)
 {

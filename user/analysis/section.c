@@ -60,6 +60,8 @@ const char *section_missing_option(const struct section *section, const struct r
 {
 	const struct feature *feature = section_feature(section);
 
+	if (section->other_feature && run_has(run, section->other_feature))
+		return NULL;
 	return feature && !run_has(run, feature) ? feature->summarizer->option : NULL;
 }
 

@@ -26,7 +26,9 @@ enum section_style {
 	AS_STACKS,	     /* each row's "stack", beside the figure that the rows are sorted by */
 	AS_TABLE_AND_STACKS, /* both of these */
 	AS_EVENTS,	     /* a few lines for each row of event_columns */
-	AS_CURVE,	     /* rows of a time and a size, as bars in shares of the table's whole */
+	AS_TRACEBACKS, /* each row's figure and heading, and then a line for each frame of "stack"
+			*/
+	AS_CURVE,      /* rows of a time and a size, as bars in shares of the table's whole */
 	/* These are for the core's own sections. */
 	AS_FUNCTIONS,
 	AS_PATHS,
@@ -43,9 +45,10 @@ struct section {
 
 	/* Where it is shown without --view. By default everywhere, if its feature was recorded. */
 	bool is_only_for_people, is_only_for_scripts, is_only_viewed;
-	bool is_final;	     /* `top` has no tab for it */
-	bool is_main;	     /* CSV has one table: the first of these */
-	bool needs_function; /* it is empty without --function */
+	const struct feature *other_feature; /* that fills it too, if that is recorded */
+	bool is_final;			     /* `top` has no tab for it */
+	bool is_main;			     /* CSV has one table: the first of these */
+	bool needs_function;		     /* it is empty without --function */
 
 	/* What its figures are made of, which decides when they are marked. */
 	bool follows_type;     /* the profile that --type chooses, whose unit its times take */
@@ -62,6 +65,10 @@ struct section {
 	/* AS_EVENTS needs this. It adds a key=value line for each detail, and may return a name. */
 	const char *(*describe_event)(const struct event *event, struct buffer *storage,
 				      struct buffer *lines);
+	/* AS_TRACEBACKS needs this. It adds a heading, and then any lines that go below the frames.
+	 */
+	void (*describe_row)(const struct summary *summary, const union cell *cells,
+			     struct buffer *lines);
 	/* Why an empty table may not mean that there was nothing, or NULL. */
 	const char *(*why_empty)(const struct results *results);
 };
@@ -134,6 +141,8 @@ struct summarizer {
 	const struct panel *panel;
 	/* Whether a terminal should show its sections in place of the table of functions. */
 	bool (*replaces_functions)(const struct results *results);
+
+	bool stands_alone; /* its runs show the core's sections only for --view */
 
 	/* Of the run as a whole. Facts are asked for even if the feature was not recorded. */
 	void (*list_facts)(const struct results *results, struct feature_facts *facts);

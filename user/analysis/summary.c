@@ -59,13 +59,21 @@ static bool are_functions_replaced(const struct results *results)
 	return false;
 }
 
+static bool has_core_sections(const struct run *run, bool is_for_people)
+{
+	for_each_summarizer(feature, summarizer)
+		if (summarizer->stands_alone && run_has(run, feature))
+			return false;
+	return !is_for_people || run_has_profile(run);
+}
+
 bool summary_shows(const struct summary *summary, const struct section *section, bool is_for_people)
 {
 	const struct results *results = summary->results;
 
 	if (summary->options->view)
 		return !strcmp(summary->options->view, section->name);
-	if (is_for_people && !run_has_profile(&results->run) && !section_feature(section))
+	if (!section_feature(section) && !has_core_sections(&results->run, is_for_people))
 		return false;
 	if (is_for_people && section->style == AS_FUNCTIONS && are_functions_replaced(results))
 		return false;

@@ -26,6 +26,7 @@ void table_deinit(struct table *table)
 {
 	vec_deinit(&table->cells);
 	interner_deinit(&table->keys);
+	interner_deinit(&table->texts);
 }
 
 union cell *table_add_row(struct table *table)
@@ -43,6 +44,12 @@ union cell *table_row_for(struct table *table, const void *key, size_t size)
 	return index < table_rows(table) ? table_row(table, index) : table_add_row(table);
 }
 
+const char *table_add_text(struct table *table, const char *text)
+{
+	return text ? interner_data(&table->texts, interner_add(&table->texts, text, strlen(text)))
+		    : NULL;
+}
+
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct table *table = context;
@@ -57,8 +64,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 		    columns[i].type == COLUMN_SIZE)
 			order = COMPARE(b[i].number, a[i].number);
 	for (size_t i = 0; columns[i].key && !order; i++)
-		order = columns[i].type == COLUMN_TEXT ? strcmp(a[i].text ?: "", b[i].text ?: "")
-						       : COMPARE(a[i].number, b[i].number);
+		order = columns[i].type == COLUMN_TEXT || columns[i].type == COLUMN_IDS
+				? strcmp(a[i].text ?: "", b[i].text ?: "")
+				: COMPARE(a[i].number, b[i].number);
 	return order;
 }
 
@@ -92,6 +100,13 @@ void set_source_cells(union cell *cells, const struct catalog *catalog, const st
 {
 	cells[0].text = catalog_string_or_null(catalog, frame->file);
 	cells[1].number = frame->line ?: UNKNOWN_NUMBER;
+}
+
+char *describe_line(const struct catalog *catalog, const struct frame *frame)
+{
+	return frame->file && frame->line
+		       ? xasprintf("%s:%u", catalog_string(catalog, frame->file), frame->line)
+		       : NULL;
 }
 
 struct caption format_cell(const struct table *table, size_t column, union cell cell)

@@ -26,6 +26,8 @@ enum column_type {
 	COLUMN_HISTOGRAM, /* of durations */
 	COLUMN_LABEL_SET, /* in the catalog */
 	COLUMN_FRAMES,	  /* a stack in the catalog */
+	COLUMN_LINES,	  /* the same, as the file and line of each frame */
+	COLUMN_IDS,	  /* text: numbers that spaces separate */
 	COLUMN_DETAILS,	  /* of a traced event */
 };
 
@@ -52,7 +54,8 @@ struct table {
 	u64 whole;			      /* what shares are shares of, by profile_measure() */
 	struct caption (*format)(u64 amount); /* for a COLUMN_TIME */
 	VEC(union cell) cells;
-	struct interner keys; /* of table_row_for(), numbered as the rows are */
+	struct interner texts; /* of table_add_text() */
+	struct interner keys;  /* of table_row_for(), numbered as the rows are */
 };
 
 void table_init(struct table *table, const struct column *columns);
@@ -65,12 +68,16 @@ void table_deinit(struct table *table);
 union cell *table_add_row(struct table *table);
 /* The row for a key, which is added if it is new. Only until the table is sorted. */
 union cell *table_row_for(struct table *table, const void *key, size_t size);
+/* A copy for a cell, which lasts as long as the table. */
+const char *table_add_text(struct table *table, const char *text);
 /* The largest first. Ties go by the other columns, so that the order is always the same. */
 void table_sort(struct table *table, size_t column);
 /* Those that have this text in the column. */
 void table_drop_rows(struct table *table, size_t column, const char *text);
 /* Sets two cells: the frame's file, and its line. */
 void set_source_cells(union cell *cells, const struct catalog *catalog, const struct frame *frame);
+/* "FILE:LINE", or NULL unless both are known. The caller frees it. */
+char *describe_line(const struct catalog *catalog, const struct frame *frame);
 /* These give a cell as people read it: one of text, and one that holds a number. */
 const char *text_of_cell(const struct table *table, size_t column, union cell cell);
 struct caption format_cell(const struct table *table, size_t column, union cell cell);

@@ -160,7 +160,7 @@ char **read_arguments(const struct command_line *command, int argc, char **argv,
 	struct reader reader = {command, list};
 	int own = 1;
 
-	while (own < argc && !(command->place & IN_RUNS && !strcmp(argv[own], "--")))
+	while (own < argc && !(command->place & IN_LIVE && !strcmp(argv[own], "--")))
 		own++;
 	help_command = command->name;
 	list_for_argp(&reader);

@@ -16,6 +16,7 @@ int run_record(int argc, char **argv);
 int run_report(int argc, char **argv);
 int run_diff(int argc, char **argv);
 int run_top(int argc, char **argv);
+int run_dump(int argc, char **argv);
 int run_daemon(int argc, char **argv);
 int run_ctl(int argc, char **argv);
 int run_doctor(int argc, char **argv);

@@ -13,8 +13,8 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{"record", run_record}, {"report", run_report}, {"diff", run_diff}, {"top", run_top},
-	{"doctor", run_doctor}, {"daemon", run_daemon}, {"ctl", run_ctl},
+	{"record", run_record}, {"report", run_report}, {"diff", run_diff},	{"top", run_top},
+	{"dump", run_dump},	{"doctor", run_doctor}, {"daemon", run_daemon}, {"ctl", run_ctl},
 };
 
 static struct sigaction actions_before[NSIG];

@@ -21,6 +21,7 @@ static const struct command_line command = {
 	"  profbpf report FILE...    summarize or convert recordings; needs no root\n"
 	"  profbpf diff BEFORE AFTER what got worse, and what got better\n"
 	"  profbpf top -p PID        a live view in the terminal\n"
+	"  profbpf dump -p PID       what every thread and task is doing now\n"
 	"  profbpf daemon -a         profile all the time; 'profbpf ctl' steers it\n"
 	"  profbpf doctor [-p PID]   check what works on this kernel and target\n\n"
 	"Without -o, the recording is saved as profbpf-COMM-TIME.pbpf.\n"

@@ -94,6 +94,7 @@ int run_top(int argc, char **argv)
 	target->collector.max_delay_ns = KEY_DELAY;
 	target->collector.suspend_lock = &screen_lock;
 	stream_init(&stream);
+	stream.results.type = weight_type_named(options->output.type);
 	if (!init_without_terminal(&session, target, &stream, &error) ||
 	    !terminal_prepare(&error) || !session_start(&session, &error))
 		return fail_with(&error);

@@ -1,5 +1,7 @@
 #include "collect/batches.h"
 
+#include "os/thread.h"
+
 #include "abi/probes.h"
 
 void batches_deinit(struct batches *batches)
@@ -82,6 +84,22 @@ void batches_deliver(struct batches *batches)
 	pthread_mutex_unlock(&batches->lock);
 	pthread_cond_signal(&batches->became_ready);
 	empty_batch(batch);
+}
+
+bool batches_await(struct batches *batches, u64 ns)
+{
+	struct timespec until;
+
+	clock_gettime(CLOCK_MONOTONIC, &until);
+	ns += timespec_ns(until);
+	until = (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+
+	hold_lock(&batches->lock);
+
+	while (!batches->is_ready && !pthread_cond_clockwait(&batches->became_ready, &batches->lock,
+							     CLOCK_MONOTONIC, &until))
+		;
+	return batches->is_ready;
 }
 
 void batches_take(struct batches *batches, struct batch *batch)

@@ -61,3 +61,5 @@ void batches_deliver(struct batches *batches);
 
 /* Waits for a batch. `batch` is zeroed, or the one from before. */
 void batches_take(struct batches *batches, struct batch *batch);
+/* Waits for at most so long. Returns whether there is one to take. */
+bool batches_await(struct batches *batches, u64 ns);

@@ -220,6 +220,11 @@ void collector_preview(struct collector *collector, record_list *records)
 			  0, records);
 }
 
+bool collector_await(struct collector *collector, u64 ns)
+{
+	return batches_await(&collector->batches, ns);
+}
+
 void collector_next(struct collector *collector, struct batch *batch)
 {
 	batches_take(&collector->batches, batch);

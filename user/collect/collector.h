@@ -59,6 +59,8 @@ bool collector_start(struct collector *collector, u64 *start, struct error *erro
 void collector_stop(struct collector *collector);
 /* Waits for the next batch. `batch` is zeroed, or the one from before. */
 void collector_next(struct collector *collector, struct batch *batch);
+/* Waits for at most so long, and returns whether that batch is there. */
+bool collector_await(struct collector *collector, u64 ns);
 
 /* Past so many bytes of waiting records some are dropped. It is never more than at the start. */
 void collector_limit_backlog(struct collector *collector, u64 limit);

@@ -5,8 +5,10 @@
 #define FEATURES(ROW) \
 	ROW(cpu) \
 	ROW(waits) \
+	ROW(dump) \
 	ROW(heap) \
 	ROW(coroutines) \
+	ROW(awaits) \
 	ROW(calls) \
 	ROW(zones) \
 	ROW(labels)

@@ -117,23 +117,28 @@ u32 catalog_copy_string(struct catalog *catalog, const struct catalog *from, u32
 	return catalog_add_string(catalog, catalog_string(from, string));
 }
 
+u32 catalog_copy_frame(struct catalog *catalog, const struct catalog *from, u32 id)
+{
+	struct frame frame = *catalog_frame(from, id);
+	struct module module = *catalog_module(from, frame.module);
+
+	frame.name = catalog_copy_string(catalog, from, frame.name);
+	frame.file = catalog_copy_string(catalog, from, frame.file);
+	module.name = catalog_copy_string(catalog, from, module.name);
+	module.path = catalog_copy_string(catalog, from, module.path);
+	module.build_id = catalog_copy_string(catalog, from, module.build_id);
+	frame.module = catalog_add_module(catalog, module);
+	return catalog_add_frame(catalog, frame);
+}
+
 u32 catalog_copy_stack(struct catalog *catalog, const struct catalog *from, u32 stack)
 {
 	u32 frames[MAX_STACK_DEPTH], copy = 0;
 	size_t depth = catalog_stack_frames(from, stack, frames);
 
-	for (size_t i = 0; i < depth; i++) {
-		struct frame frame = *catalog_frame(from, frames[i]);
-		struct module module = *catalog_module(from, frame.module);
-
-		frame.name = catalog_copy_string(catalog, from, frame.name);
-		frame.file = catalog_copy_string(catalog, from, frame.file);
-		module.name = catalog_copy_string(catalog, from, module.name);
-		module.path = catalog_copy_string(catalog, from, module.path);
-		module.build_id = catalog_copy_string(catalog, from, module.build_id);
-		frame.module = catalog_add_module(catalog, module);
-		copy = catalog_add_stack(catalog, copy, catalog_add_frame(catalog, frame));
-	}
+	for (size_t i = 0; i < depth; i++)
+		copy = catalog_add_stack(catalog, copy,
+					 catalog_copy_frame(catalog, from, frames[i]));
 	return copy;
 }
 

@@ -92,6 +92,7 @@ u32 catalog_add_labels(struct catalog *catalog, struct label_pair *pairs, size_t
 
 /* These give the ID here of what has that ID in another. */
 u32 catalog_copy_string(struct catalog *catalog, const struct catalog *from, u32 string);
+u32 catalog_copy_frame(struct catalog *catalog, const struct catalog *from, u32 id);
 u32 catalog_copy_stack(struct catalog *catalog, const struct catalog *from, u32 stack);
 u32 catalog_copy_labels(struct catalog *catalog, const struct catalog *from, u32 labels);
 
@@ -147,6 +148,13 @@ static inline struct stack catalog_stack(const struct catalog *catalog, u32 id)
 static inline const struct frame *innermost_frame_of(const struct catalog *catalog, u32 stack)
 {
 	return catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+}
+
+static inline u32 outermost_frame_id(const struct catalog *catalog, u32 stack)
+{
+	while (catalog_stack(catalog, stack).caller)
+		stack = catalog_stack(catalog, stack).caller;
+	return catalog_stack(catalog, stack).frame;
 }
 
 static inline const char *frame_module_name(const struct catalog *catalog,

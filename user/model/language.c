@@ -65,6 +65,9 @@ bool is_in_language_library(const struct catalog *catalog, const struct frame *f
 		if (frame->kind != language->frame_kind &&
 		    starts_with_any(path_basename(path), language->engine_files))
 			return true;
+		if (language->is_in_library &&
+		    language->is_in_library(frame_name(catalog, frame), file))
+			return true;
 		for (const char *const *part = language->library_directories; part && *part; part++)
 			if (strstr(file, *part) || strstr(path, *part))
 				return true;

@@ -18,6 +18,8 @@ struct language_facts {
 	const char *const *library_directories;
 	/* How the names of its runtime's functions begin, sleeping included. Ended by NULL. */
 	const char *const *runtime_functions;
+	/* For one whose standard library has no fixed place: whether a function is in that. */
+	bool (*is_in_library)(const char *function, const char *file);
 	/* A regular expression for its own memory profiles as text, which we do not import. */
 	const char *memory_profile_pattern;
 

@@ -22,7 +22,9 @@ enum option_place {
 	IN_DOCTOR = 1 << 6,
 	IN_HTTP_REPORT = 1 << 7,
 	IN_HTTP_DIFF = 1 << 8,
+	IN_DUMP = 1 << 9,
 	IN_RUNS = IN_RECORD | IN_TOP | IN_DAEMON,
+	IN_LIVE = IN_RUNS | IN_DUMP, /* all that take a target */
 	IN_READERS = IN_REPORT | IN_DIFF,
 	IN_HTTP = IN_HTTP_REPORT | IN_HTTP_DIFF,
 };

@@ -265,7 +265,7 @@ struct options *options_create(enum option_place place, const settings *list, ch
 
 	options->output.view.group_by = (const char *)options->output.group_keys.data;
 	if (is_parsed &&
-	    (!(place & IN_RUNS) ||
+	    (!(place & IN_LIVE) ||
 	     (apply_implied(options, place, error) && finalize_run(options, place, error))) &&
 	    (place != IN_DAEMON || finalize_daemon(options, error)) &&
 	    (!(place & IN_READERS) || check_ranges(options, error)))

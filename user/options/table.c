@@ -38,6 +38,7 @@ static const char *const stream_formats[] = {
 static const char *const push_formats[] = {
 	[PUSH_PYROSCOPE] = "pyroscope", [PUSH_OTLP] = "otlp", NULL};
 static const char *const served_diff_formats[] = {"html", "json", "svg", NULL};
+static const char *const dump_views[] = {"threads", "tasks", NULL};
 static const char *const status_formats[] = {"table", "json", NULL};
 
 static const char *view_at(size_t index)
@@ -77,21 +78,21 @@ static const char *diff_format_at(size_t index)
 
 static const struct option_spec specs[] = {
 	{"pid", "PID[,PID]", "Running processes: all their threads, and the children they start",
-	 IN_RUNS, UNDER_TARGET, option_pids, AT(target.pids), TARGET_LIST, 'p'},
+	 IN_LIVE, UNDER_TARGET, option_pids, AT(target.pids), TARGET_LIST, 'p'},
 	{"pid", "PID[,PID]", "Also examine these processes' files", IN_DOCTOR, UNDER_NONE,
 	 option_pids, AT(target.pids), OPTION_REPEATS, 'p'},
 	{"children", NULL,
-	 "With -p, also the children that they have already, such as a server's workers", IN_RUNS,
+	 "With -p, also the children that they have already, such as a server's workers", IN_LIVE,
 	 UNDER_TARGET, option_switch, AT(target.collector.targets.has_descendants)},
 	{"container", "NAME|ID",
 	 "A container, across restarts; a unique prefix will do. May be repeated, as may --pod and "
 	 "--cgroup",
-	 IN_RUNS, UNDER_TARGET, option_cgroup, AT(target), TARGET_LIST, .least = CHOOSE_CONTAINER},
-	{"pod", "NAMESPACE/NAME", "All containers of a Kubernetes pod", IN_RUNS, UNDER_TARGET,
+	 IN_LIVE, UNDER_TARGET, option_cgroup, AT(target), TARGET_LIST, .least = CHOOSE_CONTAINER},
+	{"pod", "NAMESPACE/NAME", "All containers of a Kubernetes pod", IN_LIVE, UNDER_TARGET,
 	 option_cgroup, AT(target), TARGET_LIST, .least = CHOOSE_POD},
-	{"cgroup", "PATH", "A cgroup and all below it", IN_RUNS, UNDER_TARGET, option_cgroup,
+	{"cgroup", "PATH", "A cgroup and all below it", IN_LIVE, UNDER_TARGET, option_cgroup,
 	 AT(target), TARGET_LIST, .least = CHOOSE_CGROUP},
-	{"all", NULL, "The whole host", IN_RUNS, UNDER_TARGET, option_switch,
+	{"all", NULL, "The whole host", IN_LIVE, UNDER_TARGET, option_switch,
 	 AT(target.is_whole_host), OPTION_IS_TARGET, 'a'},
 
 	{"duration", "TIME",
@@ -99,14 +100,14 @@ static const struct option_spec specs[] = {
 	 IN_RUNS, UNDER_SAMPLING, option_duration, AT(target.collector.duration_ns), .letter = 'd'},
 	{"unwinder", "NAME", "Where stacks are unwound: auto (default), bpf, user", IN_RUNS,
 	 UNDER_SAMPLING, option_choice, AT(target.collector.unwinder), .choices = unwinders},
-	{"label", "KEY=VALUE", "Keep only what has this label, as in 'profbpf report'", IN_RUNS,
+	{"label", "KEY=VALUE", "Keep only what has this label, as in 'profbpf report'", IN_LIVE,
 	 UNDER_SAMPLING, select_label, AT(selection), OPTION_REPEATS, .takes = "KEY=VALUE"},
 	{"label-keys", "KEY[,KEY]", "Of the program's labels, keep only those with these keys",
-	 IN_RUNS, UNDER_SAMPLING, option_label_keys, AT(selection.label_keys), OPTION_REPEATS},
+	 IN_LIVE, UNDER_SAMPLING, option_label_keys, AT(selection.label_keys), OPTION_REPEATS},
 	{"max-memory", "SIZE",
 	 "Stay within SIZE, BPF maps included, by unloading binaries and trimming rare stacks; or "
 	 "off (default: 512M; 2G for -p and a command)",
-	 IN_RUNS, UNDER_SAMPLING, option_memory_cap, AT(target.collector.max_memory), MEMORY_CAP},
+	 IN_LIVE, UNDER_SAMPLING, option_memory_cap, AT(target.collector.max_memory), MEMORY_CAP},
 
 	{"probe-process", "NAME",
 	 "Probe only the targets with such a name, also those that start later. With it, probes "
@@ -128,9 +129,9 @@ static const struct option_spec specs[] = {
 	 OPTION_CHANGEABLE, .takes = "a percentage from 0.01 to 100, such as 2, or off"},
 
 	{"debug-dir", "DIR", "Look for debug files here, before /usr/lib/debug; may be repeated",
-	 IN_RUNS, UNDER_NAMES, option_directories, AT(target.collector.search.directories),
+	 IN_LIVE, UNDER_NAMES, option_directories, AT(target.collector.search.directories),
 	 OPTION_REPEATS | OPTION_IS_PATH},
-	{"debuginfod", NULL, "Download missing debug files from $DEBUGINFOD_URLS", IN_RUNS,
+	{"debuginfod", NULL, "Download missing debug files from $DEBUGINFOD_URLS", IN_LIVE,
 	 UNDER_NAMES, option_switch, AT(target.collector.search.use_debuginfod)},
 
 	{"from", "TIME",
@@ -171,11 +172,11 @@ static const struct option_spec specs[] = {
 	{"flush-events", "N", "Flush a trace every N events (default 1024; 0 for only at the end)",
 	 IN_SUMMARIES, UNDER_OUTPUT, option_number, AT(output.view.flush_events), .preset = "1024",
 	 .most = UINT32_MAX, .takes = "a number of events, or 0"},
-	{"format", "NAME", "The summary's format (default: table): {choices}", IN_SUMMARIES,
-	 UNDER_OUTPUT, option_name, AT(output.summary_format), .preset = "table",
-	 .choice = summary_format_at},
+	{"format", "NAME", "The summary's format (default: table): {choices}",
+	 IN_SUMMARIES | IN_DUMP, UNDER_OUTPUT, option_name, AT(output.summary_format),
+	 .preset = "table", .choice = summary_format_at},
 	{"summary", "FILE", "Write the summary to FILE, not to standard output",
-	 IN_SUMMARIES | IN_DIFF, UNDER_OUTPUT, option_text, AT(output.summary_path)},
+	 IN_SUMMARIES | IN_DUMP | IN_DIFF, UNDER_OUTPUT, option_text, AT(output.summary_path)},
 	{"view", "NAME", "Only one section: {choices}", IN_SUMMARIES, UNDER_OUTPUT, option_name,
 	 AT(output.view.view), .choice = view_at},
 	{"slower-than", "TIME",
@@ -187,10 +188,11 @@ static const struct option_spec specs[] = {
 	 OPTION_REPEATS},
 	{"type", "NAME",
 	 "What stacks are weighted by (default: CPU time, or else what was recorded): {choices}",
-	 IN_SUMMARIES | IN_DIFF | IN_HTTP, UNDER_OUTPUT, option_name, AT(output.type),
+	 IN_SUMMARIES | IN_TOP | IN_DIFF | IN_HTTP, UNDER_OUTPUT, option_name, AT(output.type),
 	 .choice = type_at},
 	{"top", "N", "Rows in each section (default: a few in a table, all in JSON and CSV)",
-	 IN_SUMMARIES | IN_DIFF | IN_HTTP, UNDER_OUTPUT, option_number, AT(output.view.top), ROWS},
+	 IN_SUMMARIES | IN_DUMP | IN_DIFF | IN_HTTP, UNDER_OUTPUT, option_number,
+	 AT(output.view.top), ROWS},
 
 	{"stream", "TO",
 	 "Write {spans} as they end, and marks, to a FILE, to - (standard output), or to whoever "
@@ -202,6 +204,16 @@ static const struct option_spec specs[] = {
 	{"keep-last", "TIME",
 	 "Hold only the latest events, and write them on SIGUSR1, at --stop-at or at the end",
 	 IN_RECORD, UNDER_STREAMING, option_duration, AT(target.collector.keep_last_ns)},
+
+	{"duration", "TIME", "Watch for so long, and show the state at the end (default 20ms)",
+	 IN_DUMP, UNDER_SAMPLING, option_duration, AT(target.collector.duration_ns), .letter = 'd',
+	 .preset = "20ms"},
+	{"output", "FILE",
+	 "Write the dump to a .txt, .json or .csv; or save it as .pbpf, .folded, .svg, .html or "
+	 ".pb.gz. May be repeated",
+	 IN_DUMP, UNDER_OUTPUT, option_texts, AT(output.paths), OPTION_REPEATS, 'o'},
+	{"view", "NAME", "Only this section, with all frames: {choices}", IN_DUMP, UNDER_OUTPUT,
+	 option_name, AT(output.view.view), .choices = dump_views},
 
 	{"check", NULL,
 	 "Say what is missing from each file; exit with 1 if one is damaged or cut short",

@@ -17,6 +17,13 @@ void target_memory_deinit(struct target_memory *memory)
 	cleanup_fd(&memory->page_map);
 }
 
+bool target_memory_is_gone(const struct target_memory *memory)
+{
+	u64 entry;
+
+	return !read_all_at(memory->page_map, &entry, sizeof(entry), 0);
+}
+
 bool target_memory_read(const struct target_memory *memory, void *to, size_t size, u64 address)
 {
 	u64 page_size = getpagesize(), entry;

@@ -83,6 +83,13 @@ struct decoder {
 	/* Sees what other features pass to pipeline_annotate(), and may add to its labels. */
 	void (*annotate)(void *state, struct event *event);
 	void (*flush)(void *state, enum flush_cause cause, u64 time);
+	/*
+	 * For one that reads the targets by itself, between batches. `now` is ahead of the records.
+	 * It returns when it is next due, and may be called sooner.
+	 */
+	u64 (*poll)(void *state, u64 now);
+	/* After the last record, and before the last `flush`. */
+	void (*finish)(void *state, u64 time);
 	/* The daemon has emptied the catalog. Copy from `old` what is still needed. */
 	void (*renew)(void *state, const struct catalog *old);
 
@@ -127,6 +134,10 @@ static inline struct pipeline *pipeline_of(const void *state)
 
 /* Another feature's, for its public functions. It is there from the first `init` on. */
 void *pipeline_state_of(const struct pipeline *pipeline, const struct feature *feature);
+/* The time up to which records have been handed on. */
+u64 pipeline_reached(const struct pipeline *pipeline);
+/* The start of the run, or the end of its last idle interval; UINT64_MAX within one. */
+u64 pipeline_measured_since(const struct pipeline *pipeline);
 /* It is created if this is the process's first hit. */
 void *decoder_process_of(struct decoder_state *state, u32 pid);
 

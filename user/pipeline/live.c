@@ -1,4 +1,5 @@
 #include "collect/source.h"
+#include "os/clock.h"
 #include "pipeline/live_state.h"
 
 #define FORGETTING_INTERVAL (250 * NS_PER_MS)
@@ -47,6 +48,18 @@ static void start_decoders(struct live *live)
 void *pipeline_state_of(const struct pipeline *pipeline, const struct feature *feature)
 {
 	return live_of(pipeline)->states[feature_index(feature)];
+}
+
+u64 pipeline_reached(const struct pipeline *pipeline)
+{
+	return live_of(pipeline)->reached;
+}
+
+u64 pipeline_measured_since(const struct pipeline *pipeline)
+{
+	const struct live *live = live_of(pipeline);
+
+	return live->idle_until ? UINT64_MAX : max_u64(live->start_monotonic, live->resumed_at);
 }
 
 struct live *live_create(struct collector *collector, struct stream *stream,
@@ -210,12 +223,38 @@ bool live_has_passed_cap(const struct live *live)
 	return live->has_passed_cap;
 }
 
+/* Until the next batch is there. */
+static void poll_decoders(struct live *live)
+{
+	for (;;) {
+		u64 due = UINT64_MAX;
+
+		vec_for_each(state, &live->decoders)
+			if ((*state)->decoder->poll)
+				due = min_u64(due,
+					      (*state)->decoder->poll(*state, monotonic_now()));
+		if (due == UINT64_MAX ||
+		    collector_await(live->collector, due - min_u64(due, monotonic_now())))
+			return;
+	}
+}
+
+static void finish_decoders(struct live *live)
+{
+	vec_for_each(state, &live->decoders)
+		if ((*state)->decoder->finish)
+			(*state)->decoder->finish(*state, live->reached);
+	live_probes_end(live, END_EXIT, live->reached);
+}
+
 bool live_step(struct live *live)
 {
 	const struct run *run = live->pipeline.run;
 	struct live_tasks *tasks = &live->pipeline.tasks;
 	struct batch *batch = &live->batch;
 
+	if (live->start_time && !live->idle_until)
+		poll_decoders(live);
 	collector_next(live->collector, batch);
 	if (!live->start_time) {
 		live->start_time = live->gate.accounted_until = run->start_time;
@@ -230,7 +269,7 @@ bool live_step(struct live *live)
 		      live_take_record, live);
 	live->reached = max_u64(live->reached, batch->complete_until);
 	if (batch->is_last)
-		live_probes_end(live, END_EXIT, live->reached);
+		finish_decoders(live);
 	live_flush(live, FLUSH_BATCH, live->reached);
 	live_deliver_idle_interval(live, live->reached);
 	deliver_notes(live);

@@ -141,7 +141,9 @@ void pipeline_emit_sample(struct pipeline *pipeline, const struct sample_record 
 	event->labels = pipeline_labels_of(pipeline, &sample->header, 0, named.stack);
 	trim_stack(pipeline->trimmer, event, 1);
 	pipeline_annotate(pipeline, &sample->header, event);
-	pipeline_emit(pipeline, event, NULL);
+	/* Else it was taken only for a feature that annotates it. */
+	if (run_has(pipeline->run, event_type_of(event)->feature))
+		pipeline_emit(pipeline, event, NULL);
 }
 
 void pipeline_emit_loss(struct pipeline *pipeline, enum loss_cause cause, u64 count, u64 time)

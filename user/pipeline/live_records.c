@@ -232,6 +232,7 @@ static void take_idle_interval(void *state, const void *whole)
 
 	live_deliver_idle_interval(live, record->time);
 	live->idle_until = record->kind == RECORD_IDLE_END ? 0 : record->time;
+	live->resumed_at = record->time;
 	live->is_suspended = record->kind == RECORD_SUSPENSION;
 }
 

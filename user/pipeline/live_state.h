@@ -52,6 +52,7 @@ struct live {
 	window_visitor *on_window;
 	void *window_context;
 	u64 idle_until;	   /* how far events cover the idle interval under way; 0 outside one */
+	u64 resumed_at;	   /* when the last one ended */
 	bool is_suspended; /* that interval is a stop by job control */
 	u64 forgot_at;
 	bool has_passed_cap, has_reported_overflow;

@@ -2,9 +2,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "features/awaits/events.h"
 #include "features/calls/events.h"
 #include "features/coroutines/events.h"
 #include "features/cpu/events.h"
+#include "features/dump/events.h"
 #include "features/heap/events.h"
 #include "features/waits/events.h"
 #include "features/zones/events.h"
@@ -24,9 +26,10 @@ _Static_assert(SAME_KIND(EVENT_CPU_SAMPLE) && SAME_KIND(EVENT_PROCESS) && SAME_K
 		       SAME_KIND(EVENT_COROUTINE) && SAME_KIND(EVENT_AWAIT) &&
 		       SAME_KIND(EVENT_CENSUS) && SAME_KIND(EVENT_ALLOCATION) &&
 		       SAME_KIND(EVENT_FREE) && SAME_KIND(EVENT_HEAP_END) && SAME_KIND(EVENT_GC) &&
-		       SAME_KIND(EVENT_TAKEN_OFF) && SAME_KIND(CALL_RETURNED) &&
-		       SAME_KIND(CALL_UNWOUND) && SAME_KIND(CALL_UNFINISHED) &&
-		       SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
+		       SAME_KIND(EVENT_TAKEN_OFF) && SAME_KIND(EVENT_TASK_TIME) &&
+		       SAME_KIND(EVENT_TASK_STATE) && SAME_KIND(EVENT_THREAD_STATE) &&
+		       SAME_KIND(CALL_RETURNED) && SAME_KIND(CALL_UNWOUND) &&
+		       SAME_KIND(CALL_UNFINISHED) && SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
 	       "kinds and outcomes are handed out as they are");
 
 struct profbpf_reader {

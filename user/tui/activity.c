@@ -11,11 +11,16 @@ static struct time_slice time_slice_from(u64 start)
 void time_slice_deinit(struct time_slice *slice)
 {
 	profile_deinit(&slice->samples);
+	profile_deinit(&slice->weighed);
 	sums_deinit(&slice->sums);
 }
 
 static void add_event(struct time_slice *slice, struct results *results, const struct event *event)
 {
+	struct profile_entry entry;
+
+	if (results_weigh(results, event, &entry))
+		profile_add(&slice->weighed, entry);
 	if (event_is(event, IS_SAMPLE)) {
 		profile_add(&slice->samples,
 			    profile_entry_of(event, tasks_thread_of(&results->tasks, event)));
@@ -91,6 +96,7 @@ struct time_slice activity_copy(const struct activity *activity, bool only_recen
 		copy.start = copy.start ?: parts[i].start;
 		copy.complete_stacks += parts[i].complete_stacks;
 		profile_add_all(&copy.samples, &parts[i].samples);
+		profile_add_all(&copy.weighed, &parts[i].weighed);
 		probe_costs_add(&copy.probe_costs, parts[i].probe_costs);
 		sums_append(&copy.sums, &activity->results->catalog, &parts[i].sums);
 	}

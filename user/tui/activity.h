@@ -9,7 +9,7 @@
 /* The sums of a span of time. */
 struct time_slice {
 	u64 start;
-	struct profile samples;
+	struct profile samples, weighed;
 	struct probe_costs probe_costs;
 	struct feature_sums sums;
 	u64 complete_stacks;

@@ -15,6 +15,7 @@ static void borrow_results(struct top_view *view)
 {
 	view->results = *view->activity->results;
 	view->results.samples = view->slice.samples;
+	view->results.weighed = view->slice.weighed;
 	view->results.probe_costs = view->slice.probe_costs;
 	for (size_t i = 0; i < MAX_FEATURES; i++)
 		view->results.sums.of[i] = view->slice.sums.of[i] ?: view->results.sums.of[i];

@@ -69,8 +69,8 @@ ABI_INLINE int add_go_map(struct label_reader *reader, __u64 map)
 }
 
 /* On the thread's system stack, the goroutine that counts is the one it runs for. */
-ABI_INLINE void add_task_labels(struct label_reader *reader, const struct label_source *source,
-				__u64 g)
+ABI_INLINE void take_task_labels(struct label_reader *reader, const struct label_source *source,
+				 __u64 g)
 {
 	__u64 current = follow(reader, follow(reader, g, GO_G_M), source->task_offset);
 	__u64 labels = follow(reader, current, source->labels_offset);

@@ -179,8 +179,8 @@ READING_FUNCTION int add_source(struct label_reader *reader, const struct label_
 	case LABELS_OTEL:
 		return add_otel_record(reader, value);
 	default:
-		add_task_labels(reader, source,
-				value || TASK_IS_THREAD_LOCAL ? value : reader->task_register);
+		take_task_labels(reader, source,
+				 value || TASK_IS_THREAD_LOCAL ? value : reader->task_register);
 		return 0;
 	}
 }

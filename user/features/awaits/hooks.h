@@ -64,6 +64,7 @@ struct task_view {
 	u64 awaits_tasks;
 };
 
+struct label_record;
 struct label_text;
 
 /* One process, as one reader sees it. */
@@ -80,6 +81,8 @@ struct task_reading {
 
 /* Of a target's text, within the limits on distinct labels. */
 u32 add_task_labels(struct task_reading *reading, const struct label_text *labels, size_t count);
+/* The same, of what the code in abi/labels/ has copied. */
+u32 decode_task_labels(struct task_reading *reading, struct label_record *record);
 
 struct task_list {
 	address_list ids; /* the same as the coroutine hooks give, and not 0 */
@@ -87,6 +90,10 @@ struct task_list {
 	double scale;
 	u64 unread; /* tasks, or whole lists of unknown length, that could not be reached */
 };
+
+/* For tasks in an array of `count`: lists indexes in it, all or a random part, and sets the scale.
+ */
+void thin_out(struct task_reading *reading, u64 count, size_t wanted, struct task_list *list);
 
 typedef void thread_namer(void *context, u32 tid, const char *name);
 

@@ -97,6 +97,7 @@ static void add_census(struct coroutines *coroutines, struct coroutine_row *row,
 
 	row->live += now - (before ? before - 1 : 0);
 	row->is_counted = true;
+	row->has_older = census->flags & CENSUS_HAS_OLDER;
 	if (now)
 		map_put(&coroutines->census, key, now + 1);
 	else
@@ -105,9 +106,9 @@ static void add_census(struct coroutines *coroutines, struct coroutine_row *row,
 
 static void add_await(struct coroutines *coroutines, struct await_row more)
 {
-	const u32 key[] = {more.location, more.site, more.reason};
-	struct await_row *row =
-		keyed_vec_get(&coroutines->awaits, key, {more.location, more.site, more.reason});
+	const u32 key[] = {more.location, more.site, more.reason, more.chain};
+	struct await_row *row = keyed_vec_get(&coroutines->awaits, key,
+					      {more.location, more.site, more.reason, more.chain});
 
 	add_to(&row->count, more.count);
 	add_to(&row->wait_ns, more.wait_ns);
@@ -145,10 +146,12 @@ static void take(void *state, struct results *results, const struct event *event
 	if (event->kind == EVENT_RUN || event->kind == EVENT_STALL)
 		take_stall(&coroutines->stalls, catalog, event, stall_threshold(results));
 	if (event->kind == EVENT_AWAIT)
-		add_await(coroutines,
-			  (struct await_row){stack.frame,
-					     catalog_stack(catalog, stack.caller).frame,
-					     event->text, sample_count(event), event->value});
+		add_await(
+			coroutines,
+			(struct await_row){stack.frame, catalog_stack(catalog, stack.caller).frame,
+					   event->text, catalog_stack(catalog, stack.caller).caller,
+					   event->flags & AWAIT_GOES_ON ? 0 : sample_count(event),
+					   event->value});
 	if (event->kind == EVENT_STALL || event->kind == EVENT_AWAIT)
 		return;
 
@@ -180,6 +183,7 @@ static void append(void *state, const struct catalog *catalog, const void *later
 		row->run_max_ns = max_u64(row->run_max_ns, added->run_max_ns);
 		row->live = added->live;
 		row->is_counted = added->is_counted;
+		row->has_older = added->has_older;
 	}
 	vec_for_each(added, &more->awaits)
 		add_await(coroutines, *added);

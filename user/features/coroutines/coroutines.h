@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "base/text.h"
 #include "features/coroutines/events.h"
 
 /* The sentences that tell the user which runtimes are followed. */
@@ -9,7 +10,6 @@
 #define NEEDS_SYMBOLS "C++20 and Nim need their symbols, so do not strip them"
 #define FOLLOWED_ON_ANY_MACHINE "Go and asyncio"
 #define FOLLOWED "Go, tokio, Python, C++20, Nim, fibers and the marks of profbpf.h"
-#define WITH_WAIT_SITES "Go"
 
 /* A run this long is a stall, unless --slower-than says otherwise. */
 #define USUAL_STALL_NS NS_PER_MS
@@ -34,13 +34,14 @@ struct coroutine_row {
 	u64 exec_max_ns, run_max_ns;
 	u64 live;
 	bool is_counted; /* or `live` is not known */
+	bool has_older;	 /* it counts those from before the attach too */
 	/* As for calls. */
 	u64 window[COROUTINE_SUMS], last_window[COROUTINE_SUMS];
 };
 
 struct await_row {
 	u32 location, site; /* frames */
-	u32 reason;
+	u32 reason, chain;
 	u64 count, wait_ns;
 };
 
@@ -70,6 +71,13 @@ struct coroutines {
 };
 
 extern const struct analyzer coroutines_analyzer;
+
+/* Rust's is a closure within the function that names it. */
+static inline bool is_body_of(const char *function, const char *coroutine)
+{
+	return starts_with(function, coroutine) &&
+	       (!function[strlen(coroutine)] || starts_with(function + strlen(coroutine), "::{"));
+}
 
 /* In stall_sections.c. */
 void fill_stalls(const struct summary *summary, struct table *table);

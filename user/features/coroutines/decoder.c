@@ -30,6 +30,7 @@ static void deinit(void *state)
 	struct coroutines_decoder *decoder = state;
 
 	map_deinit(&decoder->lineages.known);
+	map_deinit(&decoder->lineages.sites);
 	states_deinit(&decoder->run_states);
 	map_deinit(&decoder->joined_labels);
 }

@@ -1,25 +1,14 @@
 #include "features/coroutines/engine.h"
 
+#include "features/awaits/awaits.h"
+
 #include "features/coroutines/coroutines.h"
 
-#define STALLS_KEPT 5  /* of each location, in each epoch, however short they are */
 #define EPOCH_SHIFT 30 /* about a second */
+#define LONG_WAIT NS_PER_SECOND
 #define MAX_NESTING 1024
 #define MAX_ANCESTOR_LOCATIONS 256
 #define MAX_LINEAGES 100000
-
-struct coroutine {
-	u64 id, serial;
-	u64 created_at; /* 0 if it was adopted */
-	u64 exec_ns;
-	u64 since;    /* its last transition */
-	u64 woken_at; /* 0 unless it is ready */
-	u32 runtime, lineage, labels;
-	u32 reason, wait_site;
-	u32 drops;
-	u32 runner;	       /* the thread, or 0 while it is paused */
-	bool awaits_first_run; /* it has a parent, and has not run yet */
-};
 
 struct open_run {
 	struct coroutine *coroutine;
@@ -33,13 +22,6 @@ struct open_run {
 struct running_thread {
 	VEC(struct open_run) runs;
 	u32 kept_location; /* see KEEPS_THREAD */
-};
-
-struct location {
-	u64 live;
-	u32 runtime;
-	bool has_changed;
-	u64 epoch, longest[STALLS_KEPT]; /* rising */
 };
 
 static u32 make_lineage(struct catalog *catalog, u32 parent, u32 location, size_t limit)
@@ -225,21 +207,53 @@ static void end_run(struct coroutine_engine *engine, struct coroutine *coroutine
 	}
 }
 
+static u32 wait_site_of(struct lineages *lineages, const struct coroutine *coroutine)
+{
+	u64 known = map_get(&lineages->sites, coroutine->chain);
+
+	if (!known) {
+		known = (u64)wait_site_in(lineages->catalog, coroutine->chain) + 1;
+		map_put(&lineages->sites, coroutine->chain, known);
+	}
+	return coroutine->wait_site ?: known - 1;
+}
+
+/* The event has its time, thread and flags. */
+static void emit_wait(struct coroutine_engine *engine, const struct coroutine *coroutine,
+		      struct event event)
+{
+	const u32 frames[] = {wait_site_of(engine->lineages, coroutine),
+			      location_of(engine, coroutine)};
+
+	event.value = event.time - min_u64(event.time, coroutine->since);
+	event.text = coroutine->reason;
+	event.stack = catalog_add_frames(engine->lineages->catalog, coroutine->chain, frames,
+					 ARRAY_SIZE(frames));
+	emit_plain(engine, event);
+}
+
 static void end_wait(struct coroutine_engine *engine, struct coroutine *coroutine, u64 time,
 		     u32 tid, u32 drops)
 {
-	struct catalog *catalog = engine->lineages->catalog;
-	struct event event = event_about(coroutine, EVENT_AWAIT, time, tid);
+	if (coroutine->is_waiting && coroutine->drops == drops)
+		emit_wait(engine, coroutine, event_about(coroutine, EVENT_AWAIT, time, tid));
+	coroutine->is_waiting = false;
+}
 
-	if (coroutine->reason && coroutine->drops == drops) {
-		event.value = time - min_u64(time, coroutine->since);
-		event.text = coroutine->reason;
-		event.stack = catalog_add_stack(catalog,
-						catalog_add_stack(catalog, 0, coroutine->wait_site),
-						location_of(engine, coroutine));
-		emit_plain(engine, event);
+/* Or a task that hangs would be missing from every window but the last. */
+static void report_long_waits(struct coroutine_engine *engine, u64 time)
+{
+	map_for_each_pointer(struct coroutine, coroutine, &engine->coroutines) {
+		if (!coroutine->is_waiting || coroutine->drops != engine->drops ||
+		    coroutine->since + LONG_WAIT > time)
+			continue;
+
+		struct event event = event_about(coroutine, EVENT_AWAIT, time, 0);
+
+		event.flags = AWAIT_GOES_ON;
+		emit_wait(engine, coroutine, event);
+		coroutine->since = time;
 	}
-	coroutine->reason = 0;
 }
 
 static void forget(struct coroutine_engine *engine, struct coroutine *coroutine)
@@ -304,17 +318,20 @@ static struct coroutine *add(struct coroutine_engine *engine, const struct trans
 	u32 location = at->location ?: unknown_location(engine->lineages->catalog, is_new);
 	struct coroutine *coroutine = xmalloc(sizeof(*coroutine));
 
-	*coroutine =
-		(struct coroutine){at->id,
-				   ++engine->serial,
-				   is_new ? at->time : 0,
-				   .since = at->time,
-				   .woken_at = is_new && at->flags & IS_READY ? at->time : 0,
-				   .runtime = at->runtime,
-				   .lineage = lineage_of(engine->lineages, ancestors, location),
-				   .labels = at->labels,
-				   .drops = at->drops,
-				   .awaits_first_run = parent};
+	*coroutine = (struct coroutine){
+		at->id,
+		++engine->serial,
+		is_new ? at->time : 0,
+		.since = at->time,
+		.woken_at = is_new && at->flags & IS_READY ? at->time : 0,
+		.runtime = at->runtime,
+		.lineage = lineage_of(engine->lineages, ancestors, location),
+		.labels = at->labels,
+		.spawner = at->spawner
+				   ?: parent ? location_of(engine, parent->coroutine)
+					     : 0,
+		.drops = at->drops,
+		.awaits_first_run = parent};
 	map_put_pointer(&engine->coroutines, key_of(at->runtime, at->id), coroutine);
 	count_live(engine, coroutine, 1);
 	emit_life(engine, coroutine, is_new ? LIFE_CREATED : LIFE_ADOPTED, at);
@@ -369,6 +386,17 @@ static void start_run(struct coroutine_engine *engine, struct coroutine *corouti
 	coroutine->awaits_first_run &= !is_first;
 }
 
+static void begin_wait(struct coroutine *coroutine, const struct transition *at)
+{
+	coroutine->since = at->time;
+	coroutine->woken_at = coroutine->woken_at || at->flags & IS_READY ? at->time : 0;
+	coroutine->reason = at->reason;
+	coroutine->chain = at->chain;
+	coroutine->wait_site = at->wait_site;
+	coroutine->is_waiting = at->reason || at->chain;
+	coroutine->awaits_others = at->flags & AWAITS_OTHERS;
+}
+
 static void pause_run(struct coroutine_engine *engine, struct coroutine *coroutine,
 		      const struct transition *at)
 {
@@ -382,10 +410,7 @@ static void pause_run(struct coroutine_engine *engine, struct coroutine *corouti
 	end_run(engine, coroutine, at->time, true, at->drops);
 	map_get_or_new(&engine->threads, at->tid, struct running_thread)->kept_location =
 		at->flags & KEEPS_THREAD ? location_of(engine, coroutine) : 0;
-	coroutine->since = at->time;
-	coroutine->woken_at = coroutine->woken_at || at->flags & IS_READY ? at->time : 0;
-	coroutine->reason = at->reason;
-	coroutine->wait_site = at->wait_site;
+	begin_wait(coroutine, at);
 }
 
 static void wake(struct coroutine_engine *engine, struct coroutine *coroutine,
@@ -430,8 +455,42 @@ static struct coroutine *find_or_add(struct coroutine_engine *engine, const stru
 	return NULL;
 }
 
+void coroutines_expect(struct coroutine_engine *engine, const struct transition *pause)
+{
+	*map_get_or_new(&engine->older, key_of(pause->runtime, pause->id), struct transition) =
+		*pause;
+}
+
+static void adopt_older(struct coroutine_engine *engine)
+{
+	map_for_each_pointer(const struct transition, pause, &engine->older) {
+		struct coroutine *coroutine = coroutines_find(engine, pause->runtime, pause->id)
+						      ? NULL
+						      : add(engine, pause);
+
+		if (coroutine)
+			begin_wait(coroutine, pause);
+	}
+	map_destroy(&engine->older, free);
+}
+
+static void follow_older(struct coroutine_engine *engine, const struct transition *at)
+{
+	u64 key = key_of(at->runtime, at->id);
+
+	if (at->time >= engine->listed_at) {
+		adopt_older(engine);
+		return;
+	}
+	free(map_get_pointer(&engine->older, key));
+	map_remove(&engine->older, key);
+}
+
 void coroutines_take(struct coroutine_engine *engine, const struct transition *at)
 {
+	engine->drops = at->drops;
+	if (engine->older.count)
+		follow_older(engine, at);
 	if (at->kind == TRANSITION_STILLBORN) {
 		struct coroutine born = {.runtime = at->runtime,
 					 .lineage = lineage_of(engine->lineages, 0, at->location),
@@ -468,9 +527,21 @@ bool coroutines_running(const struct coroutine_engine *engine, u32 tid, u32 runt
 	return coroutine;
 }
 
+const struct coroutine *coroutines_find(const struct coroutine_engine *engine, u32 runtime, u64 id)
+{
+	return map_get_pointer(&engine->coroutines, key_of(runtime, id));
+}
+
+const struct coroutine *coroutines_on(const struct coroutine_engine *engine, u32 tid)
+{
+	const struct open_run *run = innermost_run(engine, tid);
+
+	return run ? run->coroutine : NULL;
+}
+
 u32 coroutines_location_of(const struct coroutine_engine *engine, u32 runtime, u64 id)
 {
-	const struct coroutine *known = map_get_pointer(&engine->coroutines, key_of(runtime, id));
+	const struct coroutine *known = coroutines_find(engine, runtime, id);
 
 	return known ? location_of(engine, known) : 0;
 }
@@ -516,22 +587,28 @@ void coroutines_end_thread(struct coroutine_engine *engine, u32 tid, u64 time, u
 
 void coroutines_count(struct coroutine_engine *engine, u64 time)
 {
+	if (time >= engine->listed_at)
+		adopt_older(engine);
+	report_long_waits(engine, time);
 	map_for_each(slot, &engine->locations) {
 		struct location *location = map_slot_pointer(slot);
 
 		if (location->live || location->has_changed)
-			emit_plain(engine, (struct event){.time = time,
-							  .value = location->live,
-							  .kind = EVENT_CENSUS,
-							  .stack = lineage_of(engine->lineages, 0,
-									      slot->key),
-							  .text = location->runtime});
+			emit_plain(
+				engine,
+				(struct event){.time = time,
+					       .value = location->live,
+					       .kind = EVENT_CENSUS,
+					       .flags = engine->listed_at ? CENSUS_HAS_OLDER : 0,
+					       .stack = lineage_of(engine->lineages, 0, slot->key),
+					       .text = location->runtime});
 		location->has_changed = false;
 	}
 }
 
 void coroutines_end_all(struct coroutine_engine *engine, u64 time, u32 drops)
 {
+	adopt_older(engine);
 	map_for_each(slot, &engine->threads)
 		end_thread(engine, map_slot_pointer(slot), time, drops);
 	map_for_each_pointer(struct coroutine, coroutine, &engine->coroutines)

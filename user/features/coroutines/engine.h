@@ -69,10 +69,11 @@ struct transition {
  * location that any of its ancestors had, once. So no ancestor has to be kept, and an endless chain
  * of spawns comes to a lineage that no longer changes.
  *
- * A zeroed one, given a `catalog`, is empty. Only its map needs freeing.
+ * A zeroed one, given a `catalog`, is empty. Only its maps need freeing.
  */
 struct lineages {
 	struct catalog *catalog;
+	struct map sites;  /* by chain, + 1 */
 	struct map known;  /* by (the parent's lineage, location) */
 	bool is_cut_short; /* past a limit, only the parent's location is kept */
 };
@@ -89,6 +90,30 @@ void hot_stacks_add(hot_stack_list *stacks, struct hot_stack more);
 /* The one at the end of the heaviest path of functions. Zeroed if there is none. */
 struct hot_stack hottest_stack(const hot_stack_list *stacks, const struct catalog *catalog);
 
+#define STALLS_KEPT 5 /* of each location, in each epoch, however short they are */
+
+struct location {
+	u64 live;
+	u32 runtime;
+	bool has_changed;
+	u64 epoch, longest[STALLS_KEPT]; /* rising */
+};
+
+struct coroutine {
+	u64 id, serial;
+	u64 created_at; /* 0 if it was adopted */
+	u64 exec_ns;
+	u64 since;    /* its last transition */
+	u64 woken_at; /* 0 unless it is ready */
+	u32 runtime, lineage, labels;
+	u32 spawner;
+	u32 reason, chain, wait_site; /* of its last pause */
+	u32 drops;
+	u32 runner; /* the thread, or 0 while it is paused */
+	bool is_waiting, awaits_others;
+	bool awaits_first_run; /* it has a parent, and has not run yet */
+};
+
 /* Set the first four, and zero the rest. */
 struct coroutine_engine {
 	struct lineages *lineages;
@@ -97,11 +122,24 @@ struct coroutine_engine {
 	void (*emit)(void *context, struct event *event, struct details *details);
 	void *context;
 	struct map coroutines, threads, locations;
+	struct map older; /* pauses, by coroutine, until `listed_at` */
+	u64 listed_at;	  /* 0 unless all that were alive at first have been listed */
 	u64 serial;
 	u64 refused;
+	u32 drops; /* of the latest transition */
 };
 
 void coroutines_take(struct coroutine_engine *engine, const struct transition *transition);
+/*
+ * For one that was found in memory, at a time which the transitions have yet to reach. It is
+ * adopted at `listed_at`, with that pause, unless it has had a transition of its own by then.
+ */
+void coroutines_expect(struct coroutine_engine *engine, const struct transition *pause);
+
+/* NULL if it is not known to be alive. */
+const struct coroutine *coroutines_find(const struct coroutine_engine *engine, u32 runtime, u64 id);
+/* The innermost that the thread runs, or NULL. */
+const struct coroutine *coroutines_on(const struct coroutine_engine *engine, u32 tid);
 /* The ID of the runtime's innermost one on the thread. */
 bool coroutines_running(const struct coroutine_engine *engine, u32 tid, u32 runtime, u64 *id);
 /* 0 if it is not known to be alive. */
@@ -112,7 +150,7 @@ u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid);
 void coroutines_observe(struct coroutine_engine *engine, const struct event *event, bool is_queued);
 
 void coroutines_end_thread(struct coroutine_engine *engine, u32 tid, u64 time, u32 drops);
-/* Emits how many are alive at each location that has any, or has had since the last time. */
+/* Emits how many are alive at each location that has had any lately, and the long waits so far. */
 void coroutines_count(struct coroutine_engine *engine, u64 time);
 /* Ends the runs and the waits, counts, and leaves it empty, with nothing to free. */
 void coroutines_end_all(struct coroutine_engine *engine, u64 time, u32 drops);

@@ -9,8 +9,11 @@
 #define EVENT_RUN 16	   /* a span; the other frames are the locations of its ancestors */
 #define EVENT_STALL 17	   /* one of the longest runs again, under the stack that took most of it */
 #define EVENT_COROUTINE 18 /* an enum life_event in `flags`; after a finish, `value` is its age */
-#define EVENT_AWAIT 19	   /* `count` waits took `value`, at the caller's frame and for `text` */
+#define EVENT_AWAIT 19	   /* `count` waits took `value` for `text`; above are site and chain */
 #define EVENT_CENSUS 20	   /* `value` are alive in the process */
+
+#define AWAIT_GOES_ON (1 << 10)	   /* so it counts as none yet */
+#define CENSUS_HAS_OLDER (1 << 10) /* the tasks from before the attach were looked for */
 
 #define LOSS_UNTRACKED_COROUTINE 6
 #define LOSS_UNSEEN_COROUTINES 12

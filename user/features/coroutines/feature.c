@@ -3,7 +3,7 @@
 #include "model/option.h"
 
 static const struct option_spec specs[] = {
-	{"coro", NULL, CORO_HELP, IN_RUNS, UNDER_PROBES, option_switch,
+	{"coro", NULL, CORO_HELP, IN_LIVE, UNDER_PROBES, option_switch,
 	 .flags = OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_PROBES | OPTION_TRACES},
 	{0},
 };

@@ -37,7 +37,7 @@ const struct sql_definition coroutines_sql[] = {
 	{3,
 	 "CREATE TABLE stall_causes (\n"
 	 "  function TEXT, file TEXT, line INTEGER, name TEXT, stalls INTEGER, total_ns INTEGER,\n"
-	 "  max_ns INTEGER, stack_id INTEGER REFERENCES stacks);\n",
+	 "  max_ns INTEGER, stack_id INTEGER REFERENCES stacks, handler TEXT);\n",
 	 "SELECT stack_id FROM stall_causes WHERE stack_id IS NOT NULL", "stall_causes"},
 	{0},
 };

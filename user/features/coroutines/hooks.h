@@ -59,7 +59,9 @@ struct coroutine_hooks {
 	bool (*plan)(struct hook_planning *planning);
 	void (*decode)(struct hooked_process *process, const struct probe_hit *hit);
 	bool reports_wakes, reports_waits, hides_failures, hides_parents;
-	bool reads_machine_code;      /* so plan() needs machine.follows_all_runtimes */
+	bool has_bare_reasons;	 /* only the runtime's own words, and not as add_reason() gives them
+				  */
+	bool reads_machine_code; /* so plan() needs machine.follows_all_runtimes */
 	struct unfollowed unfollowed; /* where it has no plan() that works */
 	/* These two may be NULL. For a stripped program with no known runtime: a note, or NULL. */
 	const char *(*explain_stripped)(const struct binary *binary);

@@ -1,5 +1,6 @@
 /* What the summary says of coroutines. */
 #include "analysis/lower_bounds.h"
+#include "features/awaits/awaits.h"
 #include "features/calls/calls.h"
 #include "features/coroutines/coroutines.h"
 #include "features/coroutines/hooks.h"
@@ -113,41 +114,6 @@ static void fill_coroutines(const struct summary *summary, struct table *table)
 	table_sort(table, EXEC);
 }
 
-enum { AWAIT_NAME, AWAIT_REASON, AWAIT_FUNCTION, AWAIT_FILE, AWAIT_LINE, AWAIT_TIME, AWAIT_COUNT };
-
-static const struct column await_columns[] = {
-	[AWAIT_NAME] = {"name", "COROUTINE", COLUMN_TEXT},
-	[AWAIT_REASON] = {"reason", "FOR", COLUMN_TEXT},
-	[AWAIT_FUNCTION] = {"function", "IN", COLUMN_TEXT},
-	[AWAIT_FILE] = {"file", NULL, COLUMN_TEXT},
-	[AWAIT_LINE] = {"line", "LINE", COLUMN_ID},
-	[AWAIT_TIME] = {"wait_ns", "WAITED", COLUMN_DURATION},
-	[AWAIT_COUNT] = {"waits", "WAITS", COLUMN_COUNT},
-	{0},
-};
-
-static void fill_awaits(const struct summary *summary, struct table *table)
-{
-	const struct catalog *catalog = &summary->results->catalog;
-
-	if (probes_were_off(&summary->results->probe_costs))
-		return;
-	vec_for_each(await, &coroutines_of(summary->results)->awaits) {
-		union cell key[AWAIT_TIME] = {
-			{frame_name(catalog, catalog_frame(catalog, await->location))},
-			{catalog_string_or_null(catalog, await->reason)}};
-
-		set_place(key + AWAIT_FUNCTION, catalog, catalog_frame(catalog, await->site));
-
-		union cell *cells = table_row_for(table, key, sizeof(key));
-
-		memcpy(cells, key, sizeof(key));
-		cell_add(&cells[AWAIT_TIME], await->wait_ns);
-		cell_add(&cells[AWAIT_COUNT], await->count);
-	}
-	table_sort(table, AWAIT_TIME);
-}
-
 /* A program can have coroutines of its own making, which nothing gives away. */
 static const char *why_empty(const struct results *results)
 {
@@ -168,7 +134,7 @@ static const struct section sections[] = {
 	 .title_suffix = name_threshold, .why_empty = why_empty},
 	{"stalls", "Longest runs", SLOWEST(fill_stalls), .thin = keep_slowest_of_each,
 	 .why_empty = why_empty},
-	{"awaits", "Where coroutines wait", await_columns, fill_awaits, 10, .why_empty = why_empty},
+
 	{0},
 };
 
@@ -187,22 +153,25 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 
 static void list_blind_spots(const struct results *results, blind_spot_list *spots)
 {
+	const struct coroutines *coroutines = coroutines_of(results);
 	struct blind_spot parked = {"parked_coroutines", "coroutines,awaits",
 				    results->tasks.process_by_pid.count ?: 1,
 				    .is_shown_when_empty = true};
+	bool has_older = coroutines->rows.count;
 	u64 pauses = 0;
 
-	vec_for_each(row, &coroutines_of(results)->rows) {
+	vec_for_each(row, &coroutines->rows) {
+		const char *runtime = catalog_string(&results->catalog, row->runtime);
 		u64 runs = row->sums[SUM_RUNS];
 
-		if (!coroutine_hooks_named(catalog_string(&results->catalog, row->runtime))
-			     ->reports_waits)
+		if (!coroutine_hooks_named(runtime)->reports_waits)
 			add_to(&pauses, runs - min_u64(runs, finished_of(row)));
+		has_older &= !row->is_counted || (row->has_older && is_read_runtime(runtime));
 	}
-	add_blind_spot(
-		spots, (struct blind_spot){"unread_awaits", "awaits", pauses},
-		"pauses of coroutines, as profbpf reads where they wait only in " WITH_WAIT_SITES);
-	if (run_has(&results->run, &coroutines_feature) && !results->run.is_command)
+	if (!probes_were_off(&results->probe_costs))
+		add_blind_spot(spots, (struct blind_spot){"unread_awaits", "awaits", pauses},
+			       "pauses of coroutines whose await chains could not be read");
+	if (run_has(&results->run, &coroutines_feature) && !results->run.is_command && !has_older)
 		add_blind_spot(spots, parked,
 			       "processes whose coroutines are not seen while they stay parked "
 			       "from before the start");
@@ -222,13 +191,10 @@ static const struct metric metrics[] = {
 };
 
 static const struct column panel_columns[] = {
-	{"total_ns", "Total"},
-	{"stalls", "Stalls"},
-	{"max_ns", "Longest"},
-	{"function", "Mostly in"},
-	{"file", "At"},
-	{"name", "Coroutine"},
-	{0},
+	{"total_ns", "Total"}, {"stalls", "Stalls"},
+	{"max_ns", "Longest"}, {"function", "Mostly in"},
+	{"file", "At"},	       {"handler", "Handler"},
+	{"name", "Coroutine"}, {0},
 };
 
 const struct summarizer coroutines_summarizer = {
@@ -237,6 +203,7 @@ const struct summarizer coroutines_summarizer = {
 				       "(not sampled)"},
 	.list_remarks = list_remarks,
 	.list_blind_spots = list_blind_spots,
+	.shares_losses_of = &awaits_feature,
 	.metrics = metrics,
 	.option = "--coro",
 };

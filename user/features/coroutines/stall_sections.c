@@ -3,42 +3,7 @@
 #include "features/calls/calls.h"
 #include "features/coroutines/coroutines.h"
 #include "model/language.h"
-#include "model/runtime.h"
-
-static bool is_standard(const struct catalog *catalog, const struct frame *frame)
-{
-	static const char *const prefixes[] = {"std::", "<std::", "core::", "<core::", NULL};
-	const char *name = frame_name(catalog, frame),
-		   *module = frame_module_name(catalog, frame) ?: "[";
-
-	for_each_runtime(runtime)
-		if (runtime->language &&
-		    starts_with_any(name, runtime->language->runtime_functions))
-			return true;
-	return starts_with_any(name, prefixes) || frame->flags & FRAME_KERNEL || *module == '[' ||
-	       is_in_c_library(catalog, frame);
-}
-
-/* By where Cargo, the system and each language keep what they have installed. */
-static bool is_of_library(const struct catalog *catalog, const struct frame *frame)
-{
-	static const char *const directories[] = {"/rustc/", "/registry/src/", "-linux-gnu/"};
-	const char *file = catalog_string(catalog, frame->file),
-		   *path = catalog_string(catalog, catalog_module(catalog, frame->module)->path);
-
-	for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
-		if (strstr(file, directories[i]) || strstr(path, directories[i]))
-			return true;
-	return is_standard(catalog, frame) || starts_with(path, "/usr/lib64/") ||
-	       is_in_language_library(catalog, frame);
-}
-
-/* Rust's is a closure within the function that names it. */
-static bool is_body_of(const char *function, const char *coroutine)
-{
-	return starts_with(function, coroutine) &&
-	       (!function[strlen(coroutine)] || starts_with(function + strlen(coroutine), "::{"));
-}
+#include "model/own_code.h"
 
 /* The innermost of the program's own frames within the coroutine, or NULL. */
 static const struct frame *own_frame_of(const struct catalog *catalog, u32 stack, u32 location)
@@ -49,7 +14,7 @@ static const struct frame *own_frame_of(const struct catalog *catalog, u32 stack
 	for (; stack; stack = catalog_stack(catalog, stack).caller) {
 		const struct frame *frame = innermost_frame_of(catalog, stack);
 
-		own = own ?: is_of_library(catalog, frame) ? NULL : frame;
+		own = own ?: is_own_frame(catalog, frame) ? frame : NULL;
 		if (is_body_of(frame_name(catalog, frame), coroutine))
 			return own;
 	}
@@ -63,15 +28,36 @@ static const struct frame *culprit_of(const struct catalog *catalog, u32 stack, 
 
 	if (!strcmp(frame_name(catalog, innermost_frame_of(catalog, stack)), STALL_FOR_CPU))
 		return innermost_frame_of(catalog, stack);
-	while (stack && is_standard(catalog, innermost_frame_of(catalog, stack)))
+	while (stack && is_standard_frame(catalog, innermost_frame_of(catalog, stack)))
 		stack = catalog_stack(catalog, stack).caller;
 	return own ?: innermost_frame_of(catalog, interpreted_caller(catalog, stack));
+}
+
+/* Where a framework entered the program's own code; or else the coroutine itself, if it is that. */
+static const char *handler_of(struct table *table, const struct catalog *catalog, u32 stack,
+			      u32 location)
+{
+	const struct frame *coroutine = catalog_frame(catalog, location);
+	u32 entry = own_entry(catalog, stack), body = stack;
+
+	while (body && !is_body_of(frame_name(catalog, innermost_frame_of(catalog, body)),
+				   frame_name(catalog, coroutine)))
+		body = catalog_stack(catalog, body).caller;
+	if (!entry || catalog_stack(catalog, entry).depth <= catalog_stack(catalog, body).depth)
+		return is_own_frame(catalog, coroutine) ? frame_name(catalog, coroutine) : NULL;
+
+	const char *name = frame_name(catalog, innermost_frame_of(catalog, entry));
+	auto_free char *function = xstrndup(
+		name, strstr(name, "::{") ? (size_t)(strstr(name, "::{") - name) : strlen(name));
+
+	return table_add_text(table, function);
 }
 
 static const struct column place_columns[] = {
 	{"function", NULL, COLUMN_TEXT},
 	{"file", NULL, COLUMN_TEXT},
 	{"line", NULL, COLUMN_ID},
+	{"handler", NULL, COLUMN_TEXT},
 	{0},
 };
 
@@ -97,6 +83,8 @@ void fill_stalls(const struct summary *summary, struct table *table)
 		cells[ROW_STACK].number = stack ?: UNKNOWN_NUMBER;
 		set_place(cells + EVENT_COLUMN_COUNT, catalog,
 			  culprit_of(catalog, stack, whole.frame));
+		cells[table_column(table, "handler")].text =
+			handler_of(table, catalog, stack, whole.frame);
 	}
 }
 
@@ -104,6 +92,7 @@ enum {
 	CAUSE_FUNCTION,
 	CAUSE_FILE,
 	CAUSE_LINE,
+	CAUSE_HANDLER,
 	CAUSE_COROUTINE,
 	CAUSE_STALLS,
 	CAUSE_TOTAL,
@@ -115,6 +104,7 @@ const struct column stall_cause_columns[] = {
 	[CAUSE_FUNCTION] = {"function", "MOSTLY IN", COLUMN_TEXT},
 	[CAUSE_FILE] = {"file", NULL, COLUMN_TEXT},
 	[CAUSE_LINE] = {"line", "LINE", COLUMN_ID},
+	[CAUSE_HANDLER] = {"handler", "HANDLER", COLUMN_TEXT},
 	[CAUSE_COROUTINE] = {"name", "COROUTINE", COLUMN_TEXT},
 	[CAUSE_STALLS] = {"stalls", "STALLS", COLUMN_COUNT},
 	[CAUSE_TOTAL] = {"total_ns", "TOTAL", COLUMN_DURATION},
@@ -154,19 +144,30 @@ void fill_stall_causes(const struct summary *summary, struct table *table)
 	vec_for_each(sum, &sums) {
 		const struct frame *culprit = culprit_of(catalog, sum->stack, sum->location),
 				   *coroutine = catalog_frame(catalog, sum->location);
+		const char *handler = handler_of(table, catalog, sum->stack, sum->location);
 		/* In which line of a computation the samples fall is chance. */
-		const u32 key[] = {coroutine->name, culprit->name, culprit->file,
+		const u64 key[] = {(uintptr_t)handler, coroutine->name, culprit->name,
+				   culprit->file,
 				   is_blocked(catalog, sum->stack) ? culprit->line : 0};
 		union cell *cells = table_row_for(table, key, sizeof(key));
 
 		if (!cells[CAUSE_STALLS].number) {
 			set_place(cells + CAUSE_FUNCTION, catalog, culprit);
+			cells[CAUSE_HANDLER].text = handler;
 			cells[CAUSE_COROUTINE].text = frame_name(catalog, coroutine);
 			cells[CAUSE_STACK].number = sum->stack ?: UNKNOWN_NUMBER;
 		}
 		cell_add(&cells[CAUSE_STALLS], sum->count);
 		cell_add(&cells[CAUSE_TOTAL], sum->total_ns);
 		cells[CAUSE_MAX].number = max_u64(cells[CAUSE_MAX].number, sum->max_ns);
+	}
+	table->columns[CAUSE_HANDLER].heading = NULL;
+	for (size_t row = 0; row < table_rows(table); row++) {
+		const union cell *cells = table_row(table, row);
+
+		if (cells[CAUSE_HANDLER].text &&
+		    cells[CAUSE_HANDLER].text != cells[CAUSE_COROUTINE].text)
+			table->columns[CAUSE_HANDLER] = stall_cause_columns[CAUSE_HANDLER];
 	}
 	table_sort(table, CAUSE_TOTAL);
 }

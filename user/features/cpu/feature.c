@@ -9,6 +9,7 @@
 #define PROCESS_FREQUENCY_HZ 499
 #define HOST_FREQUENCY_HZ 99
 #define DAEMON_FREQUENCY_HZ 19
+#define DUMP_FREQUENCY_HZ 997 /* so that even a brief look finds each thread that runs */
 
 static const char *const events[] = {[SAMPLER_AUTO] = "auto",
 				     [SAMPLER_CYCLES] = "cycles",
@@ -39,6 +40,7 @@ static bool finalize(void *own, const struct option_context *context, struct err
 		given->frequency_hz = 0;
 	else if (!given->frequency_hz)
 		given->frequency_hz = context->place == IN_DAEMON ? DAEMON_FREQUENCY_HZ
+				      : context->place == IN_DUMP ? DUMP_FREQUENCY_HZ
 				      : context->is_whole_host	  ? HOST_FREQUENCY_HZ
 								  : PROCESS_FREQUENCY_HZ;
 	if (given->is_off && context->weight)

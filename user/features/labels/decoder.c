@@ -127,6 +127,22 @@ static u32 own_label(struct live_labels *labels, const char *key, const char *va
 	return catalog_add_labels(catalog, &pair, 1);
 }
 
+u32 add_program_labels(struct live_labels *labels, const struct label_text *texts, size_t count)
+{
+	struct label_text kept[MAX_LABELS];
+	size_t kept_count = 0;
+
+	for (const struct label_text *label = texts; label < texts + min_u64(count, MAX_LABELS);
+	     label++) {
+		auto_free char *key =
+			xasprintf("%.*s", (int)label->key.size, (const char *)label->key.data);
+
+		if (*key && selection_needs_key(labels->selection, key))
+			kept[kept_count++] = *label;
+	}
+	return label_limits_add(&labels->limits, kept, kept_count);
+}
+
 static u32 make_set(struct label_decoding *decoding)
 {
 	struct label_text texts[MAX_LABELS];
@@ -135,15 +151,12 @@ static u32 make_set(struct label_decoding *decoding)
 	for (size_t i = 0; i + 1 < decoding->texts; i += 2) {
 		const u8 *data = decoding->storage->data;
 		size_t start = i ? decoding->ends[i - 1] : 0, middle = decoding->ends[i];
-		struct label_text label = {bytes_of(data + start, middle - start),
-					   bytes_of(data + middle, decoding->ends[i + 1] - middle)};
-		auto_free char *key =
-			xasprintf("%.*s", (int)label.key.size, (const char *)label.key.data);
 
-		if (*key && selection_needs_key(decoding->labels->selection, key))
-			texts[count++] = label;
+		texts[count++] = (struct label_text){
+			bytes_of(data + start, middle - start),
+			bytes_of(data + middle, decoding->ends[i + 1] - middle)};
 	}
-	return label_limits_add(&decoding->labels->limits, texts, count);
+	return add_program_labels(decoding->labels, texts, count);
 }
 
 u32 decode_labels(struct live_labels *labels, const struct live_process *process,

@@ -33,3 +33,5 @@ void live_labels_deinit(void *state);
 /* Returns the label set. */
 u32 decode_labels(struct live_labels *labels, const struct live_process *process,
 		  struct label_keys *keys, const struct label_record *record);
+/* The same for texts, less those that the user does not want. */
+u32 add_program_labels(struct live_labels *labels, const struct label_text *texts, size_t count);

@@ -80,21 +80,33 @@ static const char *entry_reason(const char *function)
 	return !strcmp(function, "do_signal_stop") ? "[stopped]" : NULL;
 }
 
+const char *blocking_call(const struct catalog *catalog, u32 stack)
+{
+	const char *call = NULL, *callee = NULL;
+
+	for (; innermost_frame_of(catalog, stack)->flags & FRAME_KERNEL;
+	     stack = catalog_stack(catalog, stack).caller) {
+		const char *name = frame_name(catalog, innermost_frame_of(catalog, stack));
+
+		call = entry_reason(name) ?: call;
+		if (!call && is_listed(SYSCALL_DISPATCHERS, name))
+			call = callee;
+		callee = name;
+	}
+	return call;
+}
+
 /* All waits end in libc and the scheduler, so this names the innermost function outside them. */
 static void describe_stack(const struct catalog *catalog, u32 stack, union cell *key)
 {
 	const struct frame *chosen = NULL;
-	const char *callee = NULL;
 
+	key[WAITER_CALL].text = blocking_call(catalog, stack);
 	for (; stack; stack = catalog_stack(catalog, stack).caller) {
 		const struct frame *frame = innermost_frame_of(catalog, stack);
 		const char *name = frame_name(catalog, frame);
 
 		if (frame->flags & FRAME_KERNEL) {
-			key[WAITER_CALL].text = entry_reason(name) ?: key[WAITER_CALL].text;
-			if (!key[WAITER_CALL].text && is_listed(SYSCALL_DISPATCHERS, name))
-				key[WAITER_CALL].text = callee;
-			callee = name;
 			chosen = chosen || strstr(name, "schedule") ? chosen : frame;
 			continue;
 		}

@@ -12,7 +12,9 @@
 #include "base/io.h"
 #include "collect/layout_tracker.h"
 #include "collect/task_records.h"
+#include "features/awaits/events.h"
 #include "features/coroutines/hooks.h"
+#include "features/dump/events.h"
 #include "features/waits/events.h"
 #include "os/clock.h"
 #include "process/sleeper_reading.h"
@@ -33,6 +35,7 @@
 #define RECORD_COST 5000 /* ns, with its stacks */
 #define COUNTING_TIME (200 * NS_PER_MS)
 #define MIN_THRESHOLD (10 * NS_PER_US)
+#define THRESHOLD_FOR_TASKS (4 * NS_PER_MS) /* their time is only sampled anyway */
 #define MAX_THRESHOLD (100 * NS_PER_MS)
 
 struct wait_source {
@@ -42,6 +45,7 @@ struct wait_source {
 	bool can_defer_stacks; /* until the thread runs again */
 	struct buffer *records;
 	u64 rate; /* of records, that it aims at */
+	u64 least_threshold;
 	u64 next_sweep, earliest_sweep;
 	struct buffer sleepers; /* each one's two records, until its stack has been copied */
 	size_t sleepers_done;	/* bytes of that */
@@ -70,23 +74,25 @@ static void choose_hook(struct programs_bpf *bpf)
 static const struct bpf_part resumption_part = {"follow_resumption,follow_end_of_switch",
 						.is_optional = true, .prepare = choose_hook};
 
-/* Waits also show where a coroutine has blocked its thread. */
+/* Other features use waits that are not recorded: to see where a task or a thread is blocked. */
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
 	bool is_on = is_switched_on(options->features, &waits_feature);
-	bool has_coroutines = is_switched_on(options->features, &coroutines_feature);
 	bool has_samples = needs->run.frequency_hz;
+	bool for_runs = has_samples && is_switched_on(options->features, &coroutines_feature);
+	bool for_tasks = is_switched_on(options->features, &awaits_feature);
+	bool follows_all = is_on || for_tasks || is_switched_on(options->features, &dump_feature);
 
 	run_set_modes(&needs->run, &waits_feature, is_on);
 	if (is_on)
 		needs->scope = has_samples ? " and off the CPU" : " off the CPU";
-	else if (!has_coroutines || !has_samples)
+	if (!follows_all && !for_runs)
 		return false;
 	needs->drain_interval = 0;
 	use_bpf(&needs->bpf, &switch_part);
-	if (!is_on)
+	if (!follows_all)
 		use_bpf(&needs->bpf, &only_in_runs_part);
-	else if (options->probes.max_overhead)
+	else if (for_tasks || (is_on && options->probes.max_overhead))
 		use_bpf(&needs->bpf, &resumption_part);
 	return true;
 }
@@ -99,6 +105,10 @@ static bool init(void *state, const struct collector_options *options, struct bu
 	u64 affordable = limit ? (u64)(limit * NS_PER_SECOND / 2 / RECORD_COST) : USUAL_RATE;
 
 	waits->records = records;
+	if (is_switched_on(options->features, &awaits_feature) &&
+	    !is_switched_on(options->features, &waits_feature) &&
+	    !is_switched_on(options->features, &coroutines_feature))
+		waits->least_threshold = THRESHOLD_FOR_TASKS;
 	waits->rate = min_u64(max_u64(affordable, MIN_RATE), USUAL_RATE);
 	return true;
 }
@@ -115,6 +125,13 @@ static bool attach_to_end_of_switch(struct programs_bpf *bpf)
 	return bpf->links.follow_end_of_switch;
 }
 
+static void set_threshold(struct wait_source *waits, u64 threshold)
+{
+	threshold = max_u64(threshold, waits->least_threshold);
+	waits->control->threshold_ns = threshold;
+	waits->control->defers_stacks = threshold && waits->can_defer_stacks;
+}
+
 static bool attach(void *state, struct programs *programs, struct error *error)
 {
 	struct wait_source *waits = state;
@@ -124,6 +141,7 @@ static bool attach(void *state, struct programs *programs, struct error *error)
 	waits->control = &waits->bpf->bss->wait_control;
 	waits->can_defer_stacks =
 		waits->bpf->links.follow_resumption || attach_to_end_of_switch(waits->bpf);
+	set_threshold(waits, 0);
 	return true;
 }
 
@@ -310,8 +328,7 @@ static void adjust_threshold(struct wait_source *waits, u64 now, u64 total)
 				    MAX_THRESHOLD);
 	else if (rate < waits->rate / 2)
 		threshold = threshold > MIN_THRESHOLD ? threshold / 2 : 0;
-	waits->control->threshold_ns = threshold;
-	waits->control->defers_stacks = threshold && waits->can_defer_stacks;
+	set_threshold(waits, threshold);
 	waits->counted_since = now;
 	waits->last_count = total;
 }

@@ -45,3 +45,6 @@ static inline u64 occurrences_of_wait(u64 ns)
 {
 	return 1 + ns / (2 * NS_PER_MS);
 }
+
+/* The system call in which a wait's stack ends, or such as "[page fault]"; or NULL. */
+const char *blocking_call(const struct catalog *catalog, u32 stack);

@@ -43,6 +43,18 @@ static void describe_stack(struct buffer *text, const struct summary *summary,
 		buffer_format(text, "%s%s", i ? " > " : "", names[i]);
 }
 
+static void describe_lines(struct buffer *text, const struct catalog *catalog, u32 stack)
+{
+	u32 frames[MAX_STACK_DEPTH];
+	size_t depth = catalog_stack_frames(catalog, stack, frames);
+
+	for (size_t i = 0; i < depth; i++) {
+		auto_free char *line = describe_line(catalog, catalog_frame(catalog, frames[i]));
+
+		buffer_format(text, "%s%s", i ? " > " : "", line ?: "?");
+	}
+}
+
 static void describe_details(struct buffer *text, const struct results *results,
 			     const struct event *event)
 {
@@ -68,13 +80,15 @@ static void print_cell(FILE *out, const struct summary *summary, enum column_typ
 {
 	auto_buffer struct buffer text = {0};
 
-	if (type == COLUMN_TEXT)
+	if (type == COLUMN_TEXT || type == COLUMN_IDS)
 		buffer_text(&text, cell.text ?: "");
 	else if (type == COLUMN_REAL ? name_of_nonfinite(cell.real) != NULL
 				     : cell.number == UNKNOWN_NUMBER)
 		return;
 	else if (type == COLUMN_STACK || type == COLUMN_FRAMES)
 		describe_stack(&text, summary, type, cell.number);
+	else if (type == COLUMN_LINES)
+		describe_lines(&text, &summary->results->catalog, cell.number);
 	else if (type == COLUMN_LABEL_SET)
 		describe_label_set(&text, &summary->results->catalog, cell.number);
 	else if (type == COLUMN_DETAILS)

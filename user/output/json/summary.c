@@ -30,6 +30,28 @@ static void write_stack(struct json *json, const struct summary *summary, enum c
 	json_end_array(json);
 }
 
+static void write_lines(struct json *json, const struct catalog *catalog, u32 stack)
+{
+	u32 frames[MAX_STACK_DEPTH];
+	size_t depth = catalog_stack_frames(catalog, stack, frames);
+
+	json_begin_array(json, NULL);
+	for (size_t i = 0; i < depth; i++) {
+		auto_free char *line = describe_line(catalog, catalog_frame(catalog, frames[i]));
+
+		json_string(json, line);
+	}
+	json_end_array(json);
+}
+
+static void write_ids(struct json *json, const char *ids)
+{
+	json_begin_array(json, NULL);
+	for (char *rest = (char *)ids; *rest;)
+		json_uint(json, strtoull(rest, &rest, 10));
+	json_end_array(json);
+}
+
 static void write_histogram(struct json *json, const struct histogram *histogram)
 {
 	struct octave octaves[MAX_OCTAVES];
@@ -83,6 +105,10 @@ static void write_cell(struct json *json, const struct summary *summary, const s
 		json_null(json);
 	else if (type == COLUMN_STACK || type == COLUMN_FRAMES)
 		write_stack(json, summary, type, cell.number);
+	else if (type == COLUMN_LINES)
+		write_lines(json, &summary->results->catalog, cell.number);
+	else if (type == COLUMN_IDS)
+		write_ids(json, cell.text);
 	else if (type == COLUMN_FLAG)
 		json_bool(json, cell.number);
 	else if (type == COLUMN_LABELS)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "output/format.h"
 #include "output/plain_table.h"
+#include "output/text/tracebacks.h"
 
 #define PLAIN_WIDTH 100 /* where there is no terminal to ask */
 #define MIN_WRAPPING_WIDTH 60
@@ -308,6 +309,9 @@ static void print_rows(const struct printer *printer, const struct section *sect
 		break;
 	case AS_EVENTS:
 		print_events(printer, section, table, rows);
+		break;
+	case AS_TRACEBACKS:
+		print_tracebacks(printer->out, printer->summary, section, table, layout);
 		break;
 	case AS_CURVE:
 		print_curve(printer->out, table, printer->summary->results->run.start_time);

@@ -28,3 +28,5 @@ u32 go_labels_offset_in(struct bytes code);
 #define MOST_GO_OFFSET 1024
 /* Which function reaches the thread-local variable that holds the goroutine. */
 extern const char go_user_of_g[];
+/* The global variable that the first instruction loads or begins to; or 0. */
+u64 go_variable_used_by(struct bytes code, u64 address);

@@ -5,8 +5,8 @@
 #include "features/labels/hooks.h"
 #include "runtimes/go/idioms.h"
 #include "runtimes/go/pclntab.h"
+#include "runtimes/go/task_labels.h"
 
-#define FIRST_WITH_LIST 24
 #define NEWEST_KNOWN 27
 #define MAX_SETTER_SIZE 160
 
@@ -26,7 +26,8 @@ static void find(struct label_search *search)
 	u32 labels_offset = go_labels_offset_in(elf_file_read(file, setter.start, size, &storage));
 	u32 release = go_release(file);
 	struct address_range switcher = go_table_find(go, go_user_of_g);
-	enum label_format format = release >= FIRST_WITH_LIST ? LABELS_TASK_LIST : LABELS_TASK_MAP;
+	enum label_format format =
+		release >= FIRST_WITH_LABEL_LIST ? LABELS_TASK_LIST : LABELS_TASK_MAP;
 	char **refusal = &search->detection->refusal;
 	struct tls_access g;
 

@@ -56,3 +56,13 @@ u32 go_labels_offset_in(struct bytes code)
 	}
 	return 0;
 }
+
+/* An atomic load needs the whole address, by adrp and add. */
+u64 go_variable_used_by(struct bytes code, u64 address)
+{
+	u32 first = bytes_u32(&code), second = bytes_u32(&code);
+
+	return takes_address(first) && adds_constant(second)
+		       ? address_taken(first, address) + constant_added(second)
+		       : 0;
+}

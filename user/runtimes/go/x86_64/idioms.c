@@ -69,3 +69,8 @@ u32 go_labels_offset_in(struct bytes code)
 	}
 	return 0;
 }
+
+u64 go_variable_used_by(struct bytes code, u64 address)
+{
+	return decode_data_flow(code, address).loaded_from;
+}

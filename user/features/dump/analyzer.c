@@ -1,0 +1,71 @@
+#include "analysis/analyzer.h"
+#include "features/dump/dump.h"
+#include "model/details.h"
+
+static bool weigh(struct results *results, const struct event *event, struct profile_entry *entry)
+{
+	return (event->kind == EVENT_TASK_STATE || event->kind == EVENT_THREAD_STATE) &&
+	       results_entry_of(results, event, entry);
+}
+
+static void take(void *state, struct results *results, const struct event *event)
+{
+	struct dump *dump = state;
+	auto_buffer struct buffer storage = {0};
+	struct profile_entry entry;
+	struct details details;
+
+	results_entry_of(results, event, &entry);
+	profile_add(&dump->stacks, entry);
+	decode_details(event, &details);
+	vec_push(event->kind == EVENT_TASK_STATE ? &dump->tasks : &dump->threads,
+		 {entry.thread, event->stack, event->labels, event->text,
+		  catalog_add_string(&results->catalog,
+				     detail_text(&details, DETAIL_TEXT, &storage)),
+		  event->peer_stack, sample_count(event)});
+}
+
+static void deinit(void *state)
+{
+	struct dump *dump = state;
+
+	vec_deinit(&dump->threads);
+	vec_deinit(&dump->tasks);
+	profile_deinit(&dump->stacks);
+}
+
+static bool is_empty(const void *dump)
+{
+	return !((const struct dump *)dump)->stacks.total.count;
+}
+
+static const struct profile *profile(const struct results *results)
+{
+	return &dump_of(results)->stacks;
+}
+
+static const char *missing(const struct results *results)
+{
+	return run_has(&results->run, &dump_feature) ? NULL : "made by 'profbpf dump'";
+}
+
+/* As a folded file does, it has samples without times: one for each. */
+static const struct weight_type stacks = {"dump",
+					  "Threads and tasks",
+					  "threads and tasks",
+					  "ns",
+					  format_duration,
+					  &dump_feature,
+					  .is_time = true,
+					  .weigh = weigh,
+					  .profile = profile,
+					  .missing = missing};
+
+const struct analyzer dump_analyzer = {
+	sizeof(struct dump),
+	KIND_BIT(EVENT_TASK_STATE) | KIND_BIT(EVENT_THREAD_STATE),
+	take,
+	.deinit = deinit,
+	.is_empty = is_empty,
+	.weights = (const struct weight_type *const[]){&stacks, NULL},
+};
