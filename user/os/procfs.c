@@ -96,6 +96,14 @@ struct process_identity procfs_identity(u32 pid)
 			status.start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK))};
 }
 
+u32 procfs_own_tid(u32 pid, u32 tid)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *text = read_text(&storage, "/proc/%u/task/%u/status", pid, tid);
+
+	return last_number_in_line(text, "\nNSpid:");
+}
+
 bool procfs_status(u32 id, struct process_status *status)
 {
 	auto_buffer struct buffer storage = {0};

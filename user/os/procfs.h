@@ -35,6 +35,8 @@ struct process_identity {
 
 /* If it has gone, all is 0. */
 struct process_identity procfs_identity(u32 pid);
+/* A thread's ID in its innermost namespace. */
+u32 procfs_own_tid(u32 pid, u32 tid);
 bool procfs_exists(u32 pid);
 bool procfs_is_amid_exec(u32 pid);
 /* Whether a string in its "cmdline" or "environ" begins with `start` and contains `part`. */

@@ -144,6 +144,7 @@ static const struct unwinder_state *unwinder_of(struct stack_naming *naming, u64
 	for_each_unwinder(each)
 		if (each->kind == kind)
 			*known = (struct unwinder_state){each, xcalloc(1, each->state_size)};
+	naming->namer->unwinder_states[kind] = known->state;
 	return known;
 }
 

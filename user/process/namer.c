@@ -42,6 +42,7 @@ void namer_restart(struct namer *namer)
 			     .has_read_kernel = namer->has_read_kernel,
 			     .generation = namer->generation + 1};
 
+	memcpy(next.unwinder_states, namer->unwinder_states, sizeof(next.unwinder_states));
 	namer->kernel = (struct kernel_symbols){0};
 	namer_deinit(namer);
 	*namer = next;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/catalog.h"
+#include "model/runtime.h"
 #include "os/kernel_symbols.h"
 #include "process/address_space.h"
 
@@ -14,6 +15,8 @@ struct namer {
 	bool has_read_kernel;
 	u32 generation; /* moves on when the catalog is emptied */
 	struct buffer scratch;
+	/* Borrowed, by their kinds, for a runtime's other parts. NULL until that kind is met. */
+	void *unwinder_states[MAX_RUNTIMES + 1];
 	struct map given_notes;
 	VEC(u32) notes; /* strings: why names are missing. Whoever reports them empties this. */
 };
