@@ -133,7 +133,7 @@ static __always_inline void add_runtime_frames(struct walk *walk, struct task_st
 
 	for (int i = 0; sources && i < MAX_PROCESS_RUNTIMES && sources->runtimes[i].kind; i++) {
 		walk->runtime = sources->runtimes[i];
-		walk->owner = mix(mix(0, sources->as_of), task->group_leader->start_time);
+		walk->owner = owner_of_frames(sources, task);
 		unwind_runtime(walk, unwinders);
 	}
 }

@@ -39,3 +39,10 @@ static __always_inline bool record_frame(struct sample_record *sample, __u64 add
 	sample->user_frames++;
 	return true;
 }
+
+/* A walk's `owner`, for a thread of the process that has those sources. */
+static __always_inline __u64 owner_of_frames(const struct thread_sources *sources,
+					     const struct task_struct *task)
+{
+	return mix(mix(0, sources->as_of), task->group_leader->start_time);
+}

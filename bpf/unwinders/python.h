@@ -13,7 +13,7 @@ static struct python_memory shared_python_memory;
 #define python_memory(reader) (&shared_python_memory)
 #include "abi/python/reading.h"
 
-static __always_inline bool send_code_in(struct python_reader *reader,
+static __always_inline bool send_code_in(struct python_code_reader *reader,
 					 const struct record_header *event, __u64 size, __u64 room)
 {
 	struct python_code_record *record =
@@ -27,7 +27,7 @@ static __always_inline bool send_code_in(struct python_reader *reader,
 }
 
 /* Room in the ring comes only in constant sizes. */
-READING_FUNCTION int send_python_code(struct python_reader *reader,
+READING_FUNCTION int send_python_code(struct python_code_reader *reader,
 				      const struct record_header *event, __u64 line_table_size)
 {
 	enum { SMALL = 320, MEDIUM = 3072 };
@@ -49,9 +49,9 @@ VERIFIED_ONCE int unwind_python(struct walk *walk)
 	struct python_reader *reader = (void *)walk->scratch;
 
 	_Static_assert(sizeof(*reader) <= sizeof(walk->scratch), "it must fit");
-	reader->source = *(const struct python_source *)walk->runtime.layout;
+	reader->codes.source = *(const struct python_source *)walk->runtime.layout;
 	reader->thread_pointer = thread_pointer_of(bpf_get_current_task_btf());
-	reader->owner = walk->owner;
+	reader->codes.owner = walk->owner;
 	reader->likely_state = 0;
 	reader->pc = walk->innermost.pc;
 	reader->sp = walk->innermost.sp;

@@ -9,6 +9,8 @@
 
 #define PYTHON_FRAMES 1 /* their kind */
 #define MAX_PYTHON_FRAMES MAX_RUNTIME_FRAMES
+#define MAX_PYTHON_INTERPRETERS 64
+#define PYTHON_TAG_BITS 3 /* of a frame's references */
 
 /* How a string object holds its text. */
 struct python_strings {
@@ -68,6 +70,10 @@ ABI_INLINE bool has_c_frames(__u32 minor)
 #define PYTHON_FILE_SIZE 384
 #define MAX_PYTHON_LINE_TABLE 32768
 
+#define PYTHON_CODE_FLAGS 48 /* their offset, from 3.11 on */
+#define PYTHON_IS_COROUTINE 0x80
+#define PYTHON_IS_ASYNC 0x380 /* that, a generator that may be awaited, or an async generator */
+
 enum python_part { PYTHON_NAME, PYTHON_FILE, PYTHON_LINE_TABLE, PYTHON_PARTS };
 
 struct python_code_record {
@@ -77,7 +83,8 @@ struct python_code_record {
 	 */
 	__u64 absent[PYTHON_PARTS];
 	struct python_strings strings;
-	__u32 minor;
+	__u16 minor;
+	__u16 flags; /* from 3.11 on */
 	__s32 first_line;
 	__u32 line_table_size;
 	__u8 name[PYTHON_NAME_SIZE], file[PYTHON_FILE_SIZE]; /* the objects' first bytes */

@@ -14,22 +14,10 @@
 #define SPEC_SLOTS 24
 #define MAX_SLOTS 128
 
-enum future_state { PENDING, CANCELLED, FINISHED };
 /* A hook's number is one of these, plus the minor version times HOOKS. */
 enum { HOOK_INIT, HOOK_STEP, HOOK_END, HOOKS };
 enum { TASK, COROUTINE };
-enum { STATE, EXCEPTION };
-
-static const struct task_layout {
-	u32 minor;
-	u32 size;
-	i32 coroutine, state;
-	i32 first_argument; /* in a tuple */
-} layouts[] = {{11, 176, 136, 88, 24},
-	       {12, 176, 136, 88, 24},
-	       {13, 144, 120, 96, 24},
-	       {14, 168, 128, 104, 32},
-	       {15, 168, 128, 104, 32}};
+enum { STATE, EXCEPTION, CHAIN };
 
 /* Where a static type has it, and its number in a PyType_Spec. */
 static const struct type_slot {
@@ -79,17 +67,21 @@ static u64 find_method(const struct binary *binary, const struct pointers *point
 	return 0;
 }
 
-static void plan_task_span(struct hook_planning *planning, const struct task_layout *layout,
+static void plan_task_span(struct hook_planning *planning, const struct python_layout *layout,
 			   u64 entry, int number, struct operand task, struct operand coroutine)
 {
 	int base = (int)layout->minor * HOOKS;
 	struct span_hooks hooks = {{base + number, 0, {[TASK] = {task}, [COROUTINE] = {coroutine}}},
 				   {base + HOOK_END,
 				    SITE_TAKES_LABELS,
-				    {[STATE] = {WORD_AT(REGISTER_CARRIED, layout->state)},
+				    {[STATE] = {WORD_AT(REGISTER_CARRIED, layout->future_state)},
 				     [EXCEPTION] = {WORD_AT(REGISTER_CARRIED, TASK_EXCEPTION)}}},
 				   .follows_tail_calls = true};
 
+	if (number == HOOK_INIT)
+		hooks.begin.args[TASK] = fetch_from_python(planning, layout, PYTHON_CALLERS, task);
+	hooks.end.args[CHAIN] = fetch_from_python(planning, layout, PYTHON_CHAIN_OF_TASK,
+						  register_plus(REGISTER_CARRIED, 0));
 	read_python_coroutine(&hooks.begin, COROUTINE, layout->minor);
 	if (number == HOOK_INIT && layout->minor < FIRST_WITH_EAGER_TASKS)
 		plan_entry_hook(planning, entry, &hooks.begin);
@@ -97,21 +89,21 @@ static void plan_task_span(struct hook_planning *planning, const struct task_lay
 		plan_call_span(planning, entry, &hooks);
 }
 
-static bool plan_tasks(struct hook_planning *planning, const struct task_layout *layout)
+static bool plan_tasks(struct hook_planning *planning, const struct python_layout *layout)
 {
 	const struct binary *binary = planning->binary;
 	const struct operand own_coroutine = WORD_AT(RESULT(TASK), layout->coroutine);
 	SCOPED(pointers) pointers = pointers_of(binary->elf);
 	bool is_static = layout->minor == 11;
-	u64 init =
-		find_slot(binary, &pointers, "_asyncio.Task", init_slot, layout->size, is_static);
+	u64 init = find_slot(binary, &pointers, "_asyncio.Task", init_slot, layout->task_size,
+			     is_static);
 	u64 step = find_slot(binary, &pointers, "TaskStepMethWrapper", call_slot, 0, is_static);
 	u64 wakeup = find_method(binary, &pointers, "task_wakeup");
 
 	if (!init || !step || !wakeup)
 		return false;
 	plan_task_span(planning, layout, init, HOOK_INIT, (struct operand)VALUE_OF(ARGUMENT_1),
-		       (struct operand)WORD_AT(ARGUMENT_2, layout->first_argument));
+		       (struct operand)WORD_AT(ARGUMENT_2, layout->first_item));
 	plan_task_span(planning, layout, step, HOOK_STEP,
 		       (struct operand)WORD_AT(ARGUMENT_1, WRAPPER_TASK), own_coroutine);
 	plan_task_span(planning, layout, wakeup, HOOK_STEP, (struct operand)VALUE_OF(ARGUMENT_1),
@@ -139,13 +131,12 @@ static bool plan_asyncio(struct hook_planning *planning)
 	if (!minor || !elf_file_has_text(planning->binary->elf, "_asyncio.Task") ||
 	    !load_for_hooks(planning))
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
-		if (layouts[i].minor == minor && plan_tasks(planning, &layouts[i]))
-			return true;
+	if (python_layout_of(minor) && plan_tasks(planning, python_layout_of(minor)))
+		return true;
 	note_unseen(planning,
 		    "its tasks are not followed, as it is of Python 3.%u, and this profbpf knows "
 		    "the usual builds of 3.%u to 3.%u, with the GIL",
-		    minor, layouts[0].minor, layouts[ARRAY_SIZE(layouts) - 1].minor);
+		    minor, OLDEST_ASYNC_PYTHON, NEWEST_ASYNC_PYTHON);
 	return true;
 }
 
@@ -155,8 +146,10 @@ static void begin_step(struct hooked_process *process, const struct probe_hit *h
 		TRANSITION_CREATED, is_new ? STARTS_CREATION : 0, .id = hit->values[TASK].value,
 		.location = python_coroutine_of(process, hit, hit->site->hook / HOOKS).location};
 
-	if (is_new)
+	if (is_new) {
+		change.spawner = python_spawner_of(process, &hit->values[TASK]);
 		emit_transition(process, hit, change);
+	}
 	if (hit->site->probe.role == PROBE_SPAN_BEGIN)
 		begin_span(process, hit, change);
 }
@@ -164,18 +157,22 @@ static void begin_step(struct hooked_process *process, const struct probe_hit *h
 static void decode_asyncio(struct hooked_process *process, const struct probe_hit *hit)
 {
 	int hook = hit->site->hook % HOOKS;
-	enum future_state state = (u8)hit->values[STATE].value;
+	enum python_future_state state = (u8)hit->values[STATE].value;
 	struct open_span span;
 
 	if (hook <= HOOK_STEP)
 		begin_step(process, hit, hook == HOOK_INIT);
-	else if (end_span(process, hit, &span))
+	else if (!end_span(process, hit, &span))
+		return;
+	else if (state == PYTHON_CANCELLED)
+		emit_change(process, hit, TRANSITION_CANCELLED, span.id);
+	else if (state == PYTHON_FINISHED)
 		emit_change(process, hit,
-			    state == CANCELLED		   ? TRANSITION_CANCELLED
-			    : state != FINISHED		   ? TRANSITION_PAUSED
-			    : hit->values[EXCEPTION].value ? TRANSITION_FAILED
-							   : TRANSITION_COMPLETED,
+			    hit->values[EXCEPTION].value ? TRANSITION_FAILED : TRANSITION_COMPLETED,
 			    span.id);
+	else
+		emit_python_pause(process, hit, span.id, &hit->values[CHAIN],
+				  hit->site->hook / HOOKS);
 }
 
 /* Python loads its tasks' code later, and may run the first of them a few milliseconds on. */
@@ -201,6 +198,7 @@ const struct coroutine_hooks asyncio_coroutines = {
 	.name = "asyncio",
 	.plan = plan_asyncio,
 	.decode = decode_asyncio,
+	.reports_waits = true,
 	.add_late_files = add_asyncio,
 	.next = &python_coroutines,
 };

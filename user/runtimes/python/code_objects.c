@@ -10,8 +10,8 @@
 struct described_code {
 	u64 absent[PYTHON_PARTS];
 	struct python_strings strings;
-	u32 minor;
-	i64 first_line;
+	u32 minor, flags;
+	i32 first_line;
 	u8 parts[]; /* each is counted, and the first two are UTF-8 */
 };
 
@@ -27,12 +27,14 @@ void python_codes_deinit(struct python_codes *codes)
 {
 	clear(&codes->newer);
 	clear(&codes->older);
+	map_deinit(&codes->async_frames);
 }
 
 void python_codes_restart(struct python_codes *codes)
 {
 	map_deinit(&codes->newer.frames);
 	map_deinit(&codes->older.frames);
+	map_deinit(&codes->async_frames);
 }
 
 static void append_text(struct buffer *out, struct python_strings strings, struct bytes object)
@@ -44,13 +46,16 @@ static void append_text(struct buffer *out, struct python_strings strings, struc
 
 void python_codes_add(struct python_codes *codes, const struct python_code_record *record, u64 now)
 {
-	struct described_code code = {{0}, record->strings, record->minor, record->first_line};
+	struct described_code code = {
+		{0}, record->strings, record->minor, record->flags, record->first_line};
 	struct python_generation *newer = &codes->newer;
 	auto_buffer struct buffer whole = {0};
 
 	if (now >= codes->turns_at || newer->size > MAX_GENERATION_SIZE) {
 		clear(&codes->older);
-		*codes = (struct python_codes){.older = *newer, .turns_at = now + GENERATION_TIME};
+		codes->older = *newer;
+		*newer = (struct python_generation){0};
+		codes->turns_at = now + GENERATION_TIME;
 	}
 	memcpy(code.absent, record->absent, sizeof(code.absent));
 	buffer_append(&whole, &code, sizeof(code));
@@ -105,6 +110,17 @@ static struct bytes take_line_table(const struct described_code *code, struct by
 			   min_u64(size, MAX_PYTHON_LINE_TABLE), storage);
 }
 
+u32 add_python_source(struct namer *namer, const char *name, const char *file, u32 line)
+{
+	return catalog_add_frame(
+		namer->catalog,
+		(struct frame){.name = catalog_add_string(namer->catalog, name),
+			       .module = namer_module(namer, file ?: "[python]", ""),
+			       .file = catalog_add_string(namer->catalog, file),
+			       .line = line,
+			       .kind = PYTHON_FRAMES});
+}
+
 enum { NO_CODE = UINT32_MAX, HIDDEN = UINT32_MAX - 1 };
 
 static u32 add_frame(struct namer *namer, struct interned described, u32 position,
@@ -122,14 +138,8 @@ static u32 add_frame(struct namer *namer, struct interned described, u32 positio
 	/* From 3.13 on, this one checks what a constructor returns. */
 	if (!strcmp(name, "__init__") && !strcmp(file ?: "", "__init__"))
 		return HIDDEN;
-	return catalog_add_frame(
-		namer->catalog,
-		(struct frame){
-			.name = catalog_add_string(namer->catalog, name),
-			.module = namer_module(namer, file ?: "[python]", ""),
-			.file = catalog_add_string(namer->catalog, file),
-			.line = python_line_at(lines, code->minor, (i32)code->first_line, position),
-			.kind = PYTHON_FRAMES});
+	return add_python_source(namer, name, file,
+				 python_line_at(lines, code->minor, code->first_line, position));
 }
 
 bool python_codes_frame(struct python_codes *codes, struct namer *namer,
@@ -148,10 +158,18 @@ bool python_codes_frame(struct python_codes *codes, struct namer *namer,
 	u32 known = map_get(&home->frames, pair_key(index, position));
 
 	if (!known) {
-		known = add_frame(namer, home->codes.entries.items[index - 1], position,
-				  interpreter);
+		struct interned described = home->codes.entries.items[index - 1];
+		const struct described_code *code = described.data;
+
+		/* Whoever has the file will make more of it. */
+		if (!interpreter.file && code->absent[PYTHON_NAME] | code->absent[PYTHON_FILE] |
+						 code->absent[PYTHON_LINE_TABLE])
+			return false;
+		known = add_frame(namer, described, position, interpreter);
 		map_put(&home->frames, pair_key(index, position), known);
 		home->size += SIZE_OF_ENTRY;
+		if (code->flags & PYTHON_IS_ASYNC)
+			map_put(&codes->async_frames, known, true);
 	}
 	*result = known < HIDDEN ? known : 0;
 	return known != NO_CODE;

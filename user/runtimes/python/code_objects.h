@@ -18,12 +18,16 @@ struct python_generation {
 struct python_codes {
 	struct python_generation newer, older;
 	u64 turns_at;
+	struct map async_frames; /* those of the catalog's that are of coroutines */
 };
 
 void python_codes_deinit(struct python_codes *codes);
 void python_codes_add(struct python_codes *codes, const struct python_code_record *record, u64 now);
 /* For a catalog that has been emptied. */
 void python_codes_restart(struct python_codes *codes);
+
+/* A frame of Python's kind. `file` may be NULL. */
+u32 add_python_source(struct namer *namer, const char *name, const char *file, u32 line);
 
 /* Where an interpreter's constants are found, if they are not in memory. Its file may be NULL. */
 struct python_file {

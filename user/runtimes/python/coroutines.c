@@ -6,19 +6,16 @@
 
 #include <xxhash.h>
 
+#include "abi/coroutines.h"
 #include "base/text.h"
-#include "runtimes/python/objects.h"
+#include "runtimes/python/chains.h"
+#include "runtimes/python/unwinder.h"
 
 /* From 3.11 on, in builds with the GIL. */
 #define COROUTINE_CODE(minor) ((minor) >= 12 ? 72 : 16)
 #define CODE_NAME 128 /* the qualified one */
 #define CODE_FILE 112
 #define CODE_LINE(minor) ((minor) >= 12 ? 68 : 72)
-#define CYTHON_BODY 16
-/* Its qualified name is at one of two places, by Cython's release and the build's options. */
-#define CYTHON_LAYOUTS 2
-#define CYTHON_NAME 80
-#define CYTHON_CODE 96
 
 enum { TYPE = OWN_PYTHON_ARGS, BODY, CODE, TYPE_NAME, NAME, FILE_NAME, LINE, OF_CYTHON };
 /* For each of its layouts. */
@@ -120,4 +117,49 @@ struct python_coroutine python_coroutine_of(struct hooked_process *process,
 	u64 known = map_get(&process->frames, key);
 
 	return (struct python_coroutine){(u32)known, known >> 32};
+}
+
+struct fetch_arg fetch_from_python(struct hook_planning *planning,
+				   const struct python_layout *layout, enum python_request request,
+				   struct operand value)
+{
+	union python_table table = {{*layout, request}};
+	i32 first =
+		plan_add_words(planning->plan, (const u64 *)table.words, ARRAY_SIZE(table.words));
+
+	return (struct fetch_arg){value, CHAIN_OF(python_chain_reader, first), READ_OWN_FORM};
+}
+
+u32 python_spawner_of(struct hooked_process *process, const struct read_value *callers)
+{
+	struct python_codes *codes = unwound_python_codes(process->namer);
+	struct bytes words = callers->text;
+	u32 frames[MAX_PYTHON_CALLERS];
+	size_t count = 0;
+
+	while (codes && words.size && count < MAX_PYTHON_CALLERS) {
+		if (!python_codes_frame(codes, process->namer, (struct python_file){0},
+					bytes_u64(&words), &frames[count]))
+			return 0;
+		count += !!frames[count];
+	}
+	return choose_python_spawner(process->namer->catalog, frames, count);
+}
+
+void emit_python_pause(struct hooked_process *process, const struct probe_hit *hit, u64 id,
+		       const struct read_value *words, u32 minor)
+{
+	struct python_naming naming = {unwound_python_codes(process->namer), process->namer,
+				       .minor = minor, .reasons = &process->frames};
+	struct transition pause = {TRANSITION_PAUSED, .id = id};
+	struct python_chain chain;
+
+	if (naming.codes && name_python_chain(&naming, words->text, words->is_cut, &chain) &&
+	    chain.count) {
+		pause.chain = chain.stack;
+		pause.reason = chain.reason;
+		pause.levels = chain.levels;
+		pause.level_count = chain.count;
+	}
+	emit_transition(process, hit, pause);
 }

@@ -38,6 +38,13 @@ static void take_record(void *state, const void *record, u64 now)
 	python_codes_add(&((struct python_stacks *)state)->codes, record, now);
 }
 
+struct python_codes *unwound_python_codes(const struct namer *namer)
+{
+	struct python_stacks *stacks = namer->unwinder_states[PYTHON_FRAMES];
+
+	return stacks ? &stacks->codes : NULL;
+}
+
 static bool is_within(const struct evaluator *evaluator, u64 address)
 {
 	for (size_t i = 0; i < evaluator->count; i++)

@@ -34,10 +34,11 @@ enum { FILE_NAME, QUALIFIED_NAME = 2, LINE_TABLE, FIRST_LINE, BYTECODE = 8, BYTE
 static const struct table_shape {
 	u8 next_thread, current_frame, thread_id;
 	u8 frame, code; /* where the last two lists above begin */
+	u8 modules;
 } table_shapes[NEWEST_KNOWN - FIRST_WITH_OFFSETS + 1] = {
-	{21, 23, 24, 29, 35},
-	{24, 26, 27, 32, 40},
-	{24, 26, 30, 40, 48},
+	{21, 23, 24, 29, 35, 11},
+	{24, 26, 27, 32, 40, 12},
+	{24, 26, 30, 40, 48, 12},
 };
 
 struct offset_table {
@@ -162,6 +163,16 @@ char *find_python(const struct elf_file *file, struct python_source *found)
 		python.prologue = find_prologue(file);
 	*found = python;
 	return NULL;
+}
+
+u32 python_modules_offset(const struct elf_file *file, u32 minor)
+{
+	if (minor < FIRST_WITH_OFFSETS)
+		return minor == 11 ? 888 : 944;
+
+	u64 place = table_shapes[minor - FIRST_WITH_OFFSETS].modules * sizeof(u64);
+
+	return elf_file_uint(file, defined_address(file, "_PyRuntime") + place, sizeof(u32));
 }
 
 static void detect(struct detection *detection, const struct elf_file *file)

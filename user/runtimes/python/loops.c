@@ -9,31 +9,11 @@
 #define TYPE_METHODS 232
 #define METHOD_SIZE 32
 #define MAX_METHODS 8
-#define GIL_HOLDER 8
-#define GIL_HOLDER_IN_RUNTIME 368 /* in 3.11 */
 
 /* A hook's number is one of these, plus the minor version times HOOKS. */
 enum { HOOK_SEND, HOOK_THROW, HOOK_END, HOOKS };
-/* At the end, the last five lead to the exception by which it has finished. */
-enum { COROUTINE, STATE, TYPE, INTERPRETER, GIL, THREAD, EXCEPTION, ITS_TYPE, ITS_NAME };
-
-static const struct loop_layout {
-	u32 minor;
-	i32 state;			/* in a coroutine */
-	int8_t created, last_suspended; /* the states in which it can be resumed */
-	i32 gil;			/* in an interpreter */
-	i32 exception;			/* in a thread's state */
-} layouts[] = {{11, 75, -2, -1, 0, 96},
-	       {12, 67, -2, -1, 384, 96},
-	       {13, 67, -3, -1, 16, 112},
-	       {14, 67, -3, -1, 16, 112},
-	       {15, 67, 0, 3, 16, 136}};
-
-static const struct loop_layout *layout_of(u32 minor)
-{
-	return minor - layouts[0].minor < ARRAY_SIZE(layouts) ? &layouts[minor - layouts[0].minor]
-							      : NULL;
-}
+/* At the end, those from INTERPRETER to ITS_NAME lead to the exception by which it has finished. */
+enum { COROUTINE, STATE, TYPE, INTERPRETER, GIL, THREAD, EXCEPTION, ITS_TYPE, ITS_NAME, CHAIN };
 
 static u64 find_method(const struct pointers *pointers, u64 type, const char *name)
 {
@@ -57,7 +37,7 @@ static u64 find_method(const struct pointers *pointers, u64 type, const char *na
 static struct hook end_hook(const struct elf_file *file, const struct python_source *python,
 			    u64 type)
 {
-	const struct loop_layout *layout = layout_of(python->minor);
+	const struct python_layout *layout = python_layout_of(python->minor);
 	u64 main_interpreter = python->first_interpreter + sizeof(u64);
 	struct hook hook = {
 		python->minor * HOOKS + HOOK_END,
@@ -88,7 +68,7 @@ static bool plan_methods(struct hook_planning *planning, const struct python_sou
 	static const char *const names[] = {[HOOK_SEND] = "send", [HOOK_THROW] = "throw"};
 	const struct elf_file *file = planning->binary->elf;
 	u64 type = defined_address(file, "PyCoro_Type");
-	i32 state_at = layout_of(python->minor)->state;
+	i32 state_at = python_layout_of(python->minor)->state;
 	SCOPED(pointers) pointers = pointers_of(file);
 
 	for (int number = HOOK_SEND; number <= HOOK_THROW; number++) {
@@ -98,6 +78,9 @@ static bool plan_methods(struct hook_planning *planning, const struct python_sou
 					   end_hook(file, python, type),
 					   .follows_tail_calls = true};
 
+		hooks.end.args[CHAIN] = fetch_from_python(planning, python_layout_of(python->minor),
+							  PYTHON_CHAIN_OF_COROUTINE,
+							  register_plus(REGISTER_CARRIED, 0));
 		read_python_coroutine(&hooks.begin, COROUTINE, python->minor);
 		if (!plan_call_span(planning, find_method(&pointers, type, names[number]), &hooks))
 			return false;
@@ -112,20 +95,20 @@ static bool plan_loops(struct hook_planning *planning)
 
 	if ((!python.minor && !refusal) || !load_for_hooks(planning))
 		return false;
-	if (!layout_of(python.minor) || python.strings.header_extra ||
+	if (!python_layout_of(python.minor) || python.strings.header_extra ||
 	    !plan_methods(planning, &python))
 		note_unseen(planning,
 			    "its coroutines are not followed, as this profbpf knows those of the "
 			    "usual builds of Python 3.%u to 3.%u, with the GIL",
-			    layouts[0].minor, layouts[ARRAY_SIZE(layouts) - 1].minor);
+			    OLDEST_ASYNC_PYTHON, NEWEST_ASYNC_PYTHON);
 	return true;
 }
 
-static bool can_resume(const struct loop_layout *layout, const struct probe_hit *hit)
+static bool can_resume(const struct python_layout *layout, const struct probe_hit *hit)
 {
 	int8_t state = (int8_t)hit->values[STATE].value;
 
-	return state >= layout->created && state <= layout->last_suspended;
+	return state >= layout->created && state < layout->executing;
 }
 
 /* Its loop is itself a generator. */
@@ -135,7 +118,7 @@ static bool is_of_trio(const struct catalog *catalog, u32 location)
 }
 
 static void begin_step(struct hooked_process *process, const struct probe_hit *hit,
-		       const struct loop_layout *layout)
+		       const struct python_layout *layout)
 {
 	struct python_coroutine coroutine = python_coroutine_of(process, hit, layout->minor);
 	struct transition change = {TRANSITION_CREATED, .id = hit->values[COROUTINE].value,
@@ -171,22 +154,23 @@ static enum transition_kind finish_of(const struct probe_hit *hit)
 
 static void decode_loops(struct hooked_process *process, const struct probe_hit *hit)
 {
-	const struct loop_layout *layout = layout_of(hit->site->hook / HOOKS);
+	const struct python_layout *layout = python_layout_of(hit->site->hook / HOOKS);
 	struct open_span span;
 
 	if (hit->site->hook % HOOKS != HOOK_END)
 		begin_step(process, hit, layout);
-	else if (end_span(process, hit, &span))
-		emit_change(process, hit,
-			    !hit->values[STATE].is_known || can_resume(layout, hit)
-				    ? TRANSITION_PAUSED
-				    : finish_of(hit),
-			    span.id);
+	else if (!end_span(process, hit, &span))
+		return;
+	else if (!hit->values[STATE].is_known || can_resume(layout, hit))
+		emit_python_pause(process, hit, span.id, &hit->values[CHAIN], layout->minor);
+	else
+		emit_change(process, hit, finish_of(hit), span.id);
 }
 
 const struct coroutine_hooks python_coroutines = {
 	.name = "python",
 	.plan = plan_loops,
 	.decode = decode_loops,
+	.reports_waits = true,
 	.hides_parents = true,
 };

@@ -8,6 +8,20 @@
 #define IS_COMPACT 0x20
 #define IS_ASCII 0x40
 
+const struct python_layout *python_layout_of(u32 minor)
+{
+	static const struct python_layout layouts[] = {
+		{11, 80, 75, -2, 0, 1, 128, 176, 88, 136, 24, 96, 0, 872},
+		{12, 72, 67, -2, 0, 1, 128, 176, 88, 136, 24, 96, 384, 880},
+		{13, 72, 67, -3, 0, 1, 104, 144, 96, 120, 24, 112, 16, 880},
+		{14, 72, 67, -3, 0, 1, 112, 168, 104, 128, 32, 112, 16, 880},
+		{15, 72, 67, 0, 4, 2, 112, 168, 104, 128, 32, 136, 16, 888},
+	};
+	u32 index = minor - OLDEST_ASYNC_PYTHON;
+
+	return index < ARRAY_SIZE(layouts) ? &layouts[index] : NULL;
+}
+
 struct python_strings python_strings_of(u32 minor, bool is_free_threaded)
 {
 	return (struct python_strings){is_free_threaded ? 16 : 0,
@@ -30,6 +44,14 @@ u32 python_minor_at(const struct elf_file *file, u64 address)
 	return version >> 24 == 3 ? version >> 16 & 0xff : 0;
 }
 
+u64 python_text_size(struct python_strings strings, struct bytes header)
+{
+	u64 state = bytes_uint_at(header, STRING_STATE, 1);
+
+	return (state & IS_ASCII ? strings.ascii_text : strings.other_text) +
+	       (u32)bytes_uint_at(header, PYTHON_LENGTH, sizeof(u64)) * (state >> 2 & 7);
+}
+
 char *python_text(struct python_strings strings, struct bytes object)
 {
 	object = bytes_from(object, strings.header_extra);
@@ -43,7 +65,8 @@ char *python_text(struct python_strings strings, struct bytes object)
 
 	if (!(state & IS_COMPACT) || (width != 1 && width != 2 && width != 4))
 		return NULL;
-	for (u8 utf8[4]; length && characters.size >= width; length--)
+	/* Zeros stand where the rest could not be read. */
+	for (u8 utf8[4]; length && bytes_uint_at(characters, 0, width); length--)
 		buffer_append(&text, utf8,
 			      utf8proc_encode_char((i32)bytes_uint(&characters, width), utf8));
 	buffer_text(&text, length ? "…" : "");

@@ -8,7 +8,7 @@ static __thread u64 last_state; /* of the last thread that had frames */
 #define python_memory(reader) remembered
 #include "abi/python/reading.h"
 
-static int send_python_code(struct python_reader *reader, const struct record_header *event,
+static int send_python_code(struct python_code_reader *reader, const struct record_header *event,
 			    __u64 line_table_size)
 {
 	size_t room = min_u64(line_table_size, MAX_PYTHON_LINE_TABLE);
@@ -29,9 +29,9 @@ void read_sleeping_python(const struct sleeping_thread *thread)
 
 	struct python_reader reader = {
 		.thread_pointer = thread->sleeper->bounds.control_block,
-		.owner = mix(thread->sources->as_of, thread->sample->header.pid)};
+		.codes.owner = mix(thread->sources->as_of, thread->sample->header.pid)};
 
-	memcpy(&reader.source, source->layout, sizeof(reader.source));
+	memcpy(&reader.codes.source, source->layout, sizeof(reader.codes.source));
 	sleeping = thread;
 	/* Threads come in the order of their making, and a state begins with a link to the next. */
 	reader.likely_state = python_pointer(&reader, last_state);
