@@ -1,5 +1,7 @@
 #include "abi/python.h"
 #include "base/text.h"
+#include "features/awaits/events.h"
+#include "features/awaits/hooks.h"
 #include "features/coroutines/hooks.h"
 #include "features/heap/hooks.h"
 #include "model/language.h"
@@ -44,10 +46,13 @@ static const struct heap_hooks python_heap = {
 };
 
 extern const struct coroutine_hooks asyncio_coroutines;
+extern const struct task_reader asyncio_tasks;
 
 const struct runtime python_runtime = {
 	.name = "python",
 	.language = &language,
 	.unwinder = &python_unwinder,
-	.hooks = {{&coroutines_feature, &asyncio_coroutines}, {&heap_feature, &python_heap}},
+	.hooks = {{&coroutines_feature, &asyncio_coroutines},
+		  {&awaits_feature, &asyncio_tasks},
+		  {&heap_feature, &python_heap}},
 };
