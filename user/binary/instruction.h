@@ -88,6 +88,8 @@ struct data_flow {
 	u64 constant;		  /* an immediate, or the address that a lea takes */
 	u64 loaded_from;	  /* a fixed address, or 0 */
 	struct operand stored_to; /* the address, if it is a register plus a constant */
+	struct operand read_from; /* the same */
+	u8 memory_size;		  /* in bytes, of what it loads or stores */
 	u8 tested;		  /* the whole register in `test r, r`; else REGISTER_COUNT */
 	bool is_copy;		  /* it moves or combines values, and computes none */
 	bool has_index;

@@ -17,3 +17,13 @@ struct source_frames {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	bool is_demangled; /* the names are not symbols, so a dot in one begins no suffix */
 };
+
+/* The calls among them. A function that the compiler has split and joined again counts as none. */
+static inline size_t count_inlined(const struct source_frames *found)
+{
+	size_t count = 0;
+
+	for (size_t i = 1; i < found->count; i++)
+		count += strcmp(found->frames[i - 1].name ?: "", found->frames[i].name ?: "") != 0;
+	return count;
+}

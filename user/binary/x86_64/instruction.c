@@ -381,12 +381,17 @@ static void follow_memory(const ZydisDecodedOperand *operand, u64 next, struct d
 	enum machine_register base = number_of(operand->mem.base);
 
 	flow->has_index |= operand->mem.index != ZYDIS_REGISTER_NONE;
-	if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+	if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
 		flow->constant = fixed;
-	else if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-		flow->loaded_from = fixed;
-	else if (base != REGISTER_COUNT && !flow->has_index)
-		flow->stored_to =
+		return;
+	}
+
+	bool is_store = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+
+	flow->memory_size = operand->size / 8;
+	flow->loaded_from = is_store ? 0 : fixed;
+	if (base != REGISTER_COUNT && !flow->has_index)
+		*(is_store ? &flow->stored_to : &flow->read_from) =
 			(struct operand){OPERAND_REGISTER, base, (i32)operand->mem.disp.value};
 }
 
