@@ -2,7 +2,7 @@
  * A toolchain is what a runtime's compiler and linker leave in a file, where that differs from C:
  * a table of functions, a calling convention, and ways to leave a call without returning from it.
  * Any member may be zero, which means "as in C". A library has no files of its own, and sets only
- * `exits`.
+ * `exits` and `find_stack_roots`.
  *
  * Files are untrusted: read them with elf_file_read() and struct bytes, and fuzz the reader.
  *
@@ -17,7 +17,9 @@
 
 #include "binary/elf_file.h"
 #include "binary/idioms.h"
+#include "binary/pointers.h"
 #include "binary/source_frame.h"
+#include "binary/symbols.h"
 #include "model/runtime.h"
 
 /* Each toolchain defines its own. Its functions are numbered in order of address. */
@@ -81,6 +83,10 @@ struct toolchain {
 	bool has_task_stacks;	/* stacks belong to tasks, and move. It rules out return probes */
 	bool has_no_tail_calls; /* so an indirect jump is a switch */
 	const struct nonlocal_exit *exits; /* ended by one without names */
+
+	/* For any file. Appends the return addresses with which the stacks that it makes begin. */
+	void (*find_stack_roots)(const struct elf_file *file, const struct symbols *symbols,
+				 address_list *roots);
 };
 
 #define for_each_toolchain(each)   \

@@ -39,6 +39,7 @@ struct builder {
 	struct code_flow *flow;
 	VEC(struct piece) pieces;
 	range_list entries; /* of the functions that have symbols */
+	address_list roots; /* see struct toolchain */
 	size_t inferred_size;
 	bool has_builtins;    /* see struct unwinder */
 	struct buffer window; /* of code: the gaps between functions are many and small */
@@ -266,6 +267,29 @@ static void add_rows(struct builder *builder, const struct piece *piece)
 	vec_push(&table->functions, piece->range);
 }
 
+/* A caller is looked up by the byte before its return address, where no instruction begins. */
+static void insert_root(struct builder *builder, u64 root)
+{
+	struct address_range code = builder->table->code;
+	size_t at = builder->words.count;
+	u64 offset = root - code.start;
+
+	if (root <= code.start || root >= code.end || at - builder->index_size + 2 > MAX_ROWS)
+		return;
+	while (builder->words.items[at - 1] >> 32 > offset)
+		at--;
+
+	auto_vec VEC(u64) later = {0};
+	u32 rule = (u32)builder->words.items[at - 1];
+
+	for (size_t i = at; i < builder->words.count; i++)
+		vec_push(&later, builder->words.items[i]);
+	add_row(builder, root - 1, rule_make(RULE_ROOT, 0, 0));
+	add_row(builder, root, rule);
+	vec_for_each(word, &later)
+		vec_push(&builder->words, *word);
+}
+
 static void fill_index(u64 *words, size_t index_size, size_t count)
 {
 	size_t row = index_size;
@@ -297,6 +321,8 @@ static void fill_table(struct builder *builder)
 	}
 	if (builder->pieces.count)
 		add_row(builder, vec_last(&builder->pieces)->range.end, RULE_NONE);
+	vec_for_each(root, &builder->roots)
+		insert_root(builder, *root);
 	fill_index(builder->words.items, builder->index_size, builder->words.count);
 	table->word_count = builder->words.count;
 	table->words = xreallocarray(builder->words.items, table->word_count, sizeof(u64));
@@ -331,6 +357,9 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 		for (size_t i = 0; unwinder->builtins_symbol && i < symbols->sorted.count; i++)
 			builder.has_builtins |= starts_with(symbols->sorted.items[i].name,
 							    unwinder->builtins_symbol);
+	for_each_toolchain(each)
+		if (each->find_stack_roots)
+			each->find_stack_roots(file, symbols, &builder.roots);
 	builder.flow = code_flow_create();
 	add_gaps(&builder);
 	code_flow_solve(builder.flow, file->entry);
@@ -340,6 +369,7 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 	code_flow_destroy(builder.flow);
 	buffer_deinit(&builder.window);
 	vec_deinit(&builder.entries);
+	vec_deinit(&builder.roots);
 	vec_deinit(&builder.pieces);
 }
 
