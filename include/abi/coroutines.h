@@ -6,6 +6,8 @@
 
 #define SITE_BEGINS_RUN (1 << 16) /* as every span does */
 #define SITE_ENDS_RUN (1 << 17)
+/* For a coroutine that waits on a native stack. Its hits get a `stack`. */
+#define SITE_TAKES_CHAIN (SITE_TAKES_STACK | SITE_STACK_IS_CHAIN)
 
 #define MAX_CHAIN_WORDS 256
 

@@ -119,6 +119,7 @@ enum site_flag {
 	SITE_TAKES_LABELS = 1 << 7, /* for a hook or a span */
 	SITE_TAKES_STACK = 1 << 8,  /* as a RECORD_SHARED_PROBE_STACK */
 	SITE_IGNORES_WINDOWS = 1 << 9,
+	SITE_STACK_IS_CHAIN = 1 << 10, /* of a task's awaits, so it is a RECORD_SHARED_CHAIN */
 	/* The bits from 16 on are for the features, in abi/NAME.h. */
 };
 

@@ -24,6 +24,7 @@ enum record_kind {
 	RECORD_PROBE,		   /* see abi/probes.h */
 	RECORD_PROBE_STACK,	   /* a sample_record, of the probe_record that has the same time */
 	RECORD_SHARED_PROBE_STACK, /* a sample_record with an ID, to which probe_records refer */
+	RECORD_SHARED_CHAIN,	   /* the same, with SITE_STACK_IS_CHAIN */
 	RECORD_NEW_CALLER,	   /* a probe_record, whose return address may need a probe */
 	/* These are a header alone. */
 	RECORD_STARTED, /* the target has reached --start-at */

@@ -90,7 +90,9 @@ static __always_inline void send_probe_stack(struct walk *walk, struct probe_rec
 
 	reset_walk(walk, task);
 	sample->header = record->header;
-	sample->header.kind = is_shared ? RECORD_SHARED_PROBE_STACK : RECORD_PROBE_STACK;
+	sample->header.kind = site->flags & SITE_STACK_IS_CHAIN ? RECORD_SHARED_CHAIN
+			      : is_shared			? RECORD_SHARED_PROBE_STACK
+								: RECORD_PROBE_STACK;
 	if (!(site->role & ROLE_IN_BODY))
 		sample->state |=
 			site->flags & SITE_IN_CALLER ? SAMPLE_AFTER_CALL : SAMPLE_IN_CALLEE;

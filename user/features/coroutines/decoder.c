@@ -6,6 +6,7 @@
 
 #define CENSUS_INTERVAL NS_PER_SECOND
 
+/* Its state for a thread is a struct own_stack. */
 struct coroutines_decoder {
 	struct decoder_state base;
 	struct tracer *tracer;
@@ -66,6 +67,31 @@ static void init_process(void *state)
 	process->run_states = &decoder->run_states;
 }
 
+static const struct stack_use awaiting = {EVENT_AWAIT};
+
+static void take_stack(void *state, const void *record)
+{
+	struct pipeline *pipeline = pipeline_of(state);
+	const struct sample_record *sample = record;
+	struct named_stack named = pipeline_stack_of(pipeline, sample, kernel_stack_of(sample));
+
+	shared_stacks_add(&pipeline->stacks, live_process_of(&pipeline->tasks, record),
+			  thread_state_of(state, record), sample->id, awaiting, named);
+}
+
+static struct named_stack stack_of(const struct decoder_state *state, const struct probe_hit *hit)
+{
+	struct pipeline *pipeline = state->pipeline;
+	u64 id = hit->record->stack;
+	struct named_stack named;
+
+	if (id && shared_stacks_find(&pipeline->stacks, hit->process,
+				     thread_state_of(state, &hit->record->header), id, awaiting, 1,
+				     &named))
+		return named;
+	return name_lost_stack(&pipeline->namer, id ? pipeline->stacks.why_missing : STACK_HELD_UP);
+}
+
 static void take_hit(void *state, struct probe_hit *hit)
 {
 	struct hooked_process *process = state;
@@ -74,6 +100,8 @@ static void take_hit(void *state, struct probe_hit *hit)
 	bool had_unseen = process->unseen;
 
 	process->space = &hit->process->space;
+	if (hit->site->probe.flags & SITE_TAKES_STACK)
+		hit->stack = stack_of(process->base.state, hit);
 	if (record->labels)
 		hit->labels = pipeline_labels_of(pipeline, &record->header, record->labels, 0);
 	((const struct coroutine_hooks *)hit->site->owner)->decode(process, hit);
@@ -189,8 +217,10 @@ static void take_census(void *state, enum flush_cause cause, u64 time)
 
 const struct decoder coroutines_decoder = {
 	.size = sizeof(struct coroutines_decoder),
+	.thread_size = sizeof(struct own_stack),
 	.init = init,
 	.deinit = deinit,
+	.records = (const struct record_route[]){{RECORD_SHARED_CHAIN, take_stack}, {0}},
 	.probes = &(const struct probe_decoder){sizeof(struct hooked_process), init_process,
 						take_hit, end_thread, end_process},
 	.annotate = annotate,

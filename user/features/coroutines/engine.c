@@ -388,7 +388,7 @@ static void start_run(struct coroutine_engine *engine, struct coroutine *corouti
 
 static void begin_wait(struct coroutine *coroutine, const struct transition *at)
 {
-	coroutine->since = at->time;
+	coroutine->since = at->flags & RESTATES ? coroutine->since : at->time;
 	coroutine->woken_at = coroutine->woken_at || at->flags & IS_READY ? at->time : 0;
 	coroutine->reason = at->reason;
 	coroutine->chain = at->chain;
@@ -405,7 +405,7 @@ static void pause_run(struct coroutine_engine *engine, struct coroutine *corouti
 		return;
 	if (coroutine->runner)
 		coroutine->labels = at->labels;
-	else
+	else if (!(at->flags & RESTATES))
 		end_wait(engine, coroutine, at->time, at->tid, at->drops);
 	end_run(engine, coroutine, at->time, true, at->drops);
 	map_get_or_new(&engine->threads, at->tid, struct running_thread)->kept_location =

@@ -36,6 +36,8 @@ enum transition_flag {
 	RELOCATES = 1 << 6, /* its location is better than the one that it was created with */
 	/* Of a pause: it awaits other coroutines, whose chains begin with its own. */
 	AWAITS_OTHERS = 1 << 7,
+	/* Of a pause: the wait has begun earlier, and more is known about it now. */
+	RESTATES = 1 << 8,
 };
 
 /* One async function in the chain at a pause. */

@@ -129,3 +129,38 @@ u32 function_frame_at(struct hooked_process *process, u64 address)
 		stack = catalog_stack(catalog, stack.caller);
 	return stack.frame;
 }
+
+struct operand return_address_at(const struct binary *binary, u64 address)
+{
+	u32 rule = rule_at(binary, address);
+
+	if (rule_kind(rule) != RULE_SP && rule_kind(rule) != RULE_BP)
+		return (struct operand){OPERAND_CONSTANT};
+	return (struct operand){OPERAND_MEMORY,
+				rule_kind(rule) == RULE_SP ? REGISTER_SP : REGISTER_BP,
+				(i32)(rule_offset(rule) - sizeof(u64))};
+}
+
+u32 frame_of_call(struct hooked_process *process, u64 return_address)
+{
+	if (!return_address)
+		return 0;
+
+	u32 stack = namer_push_user(process->namer, 0, process->space, return_address - 1);
+
+	return catalog_stack(process->namer->catalog, stack).frame;
+}
+
+u32 chain_of_frames(struct catalog *catalog, const u32 *frames, size_t count)
+{
+	u32 chain = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct frame frame = *catalog_frame(catalog, frames[i]);
+
+		frame.address = 0;
+		frame.flags &= ~FRAME_INLINED;
+		chain = catalog_add_stack(catalog, chain, catalog_add_frame(catalog, frame));
+	}
+	return chain;
+}

@@ -112,3 +112,36 @@ u32 location_named(struct hooked_process *process, struct source_frame source);
 u32 planned_location(struct hooked_process *process, const struct probe_hit *hit, u64 key);
 /* Of the function that holds an address in the process. */
 u32 function_frame_at(struct hooked_process *process, u64 address);
+
+/* For a fetch arg at an instruction: its function's return address. The binary must be loaded. */
+struct operand return_address_at(const struct binary *binary, u64 address);
+/* The frame of the call that returns to that address in the process; 0 for 0. */
+u32 frame_of_call(struct hooked_process *process, u64 return_address);
+/* Native frames as a chain: without their addresses, so that all copies of a line are one place. */
+u32 chain_of_frames(struct catalog *catalog, const u32 *frames, size_t count);
+
+/*
+ * Where each async call is a coroutine of its own, these give it the chain of those that await it:
+ * see awaiters.c.
+ */
+
+/* The IDs are the catalog's. Any of the three may be 0. */
+struct await_site {
+	u32 file, line, reason;
+};
+
+/* After it has begun to run. */
+void awaiter_resumes(struct hooked_process *process, const struct probe_hit *hit, u64 id);
+/* It emits the pause. */
+void awaiter_pauses(struct hooked_process *process, const struct probe_hit *hit, u64 id,
+		    struct await_site site);
+/*
+ * It holds for the pause that `id` is in, or else for its next. One that several await stays with
+ * the first. False unless both are known to be alive.
+ */
+bool awaiter_awaits(struct hooked_process *process, const struct probe_hit *hit, u64 id,
+		    u64 awaited);
+/* Whether it has been seen to run, or has been awaited. */
+bool has_been_awaiter(struct hooked_process *process, u64 id);
+/* Or its ID is used again. */
+void awaiter_ends(struct hooked_process *process, const struct probe_hit *hit, u64 id);

@@ -29,7 +29,8 @@ static bool report_unseen(struct probed_process *process, const struct code *cod
 static const struct plan_type coroutine_plan = {
 	.order = COROUTINES_ORDER, .plan = plan_runtimes, .report_gaps = report_unseen};
 
-static const struct bpf_part chains_part = {.constant = BPF_CONSTANT(reads_chains)};
+static const struct bpf_part chains_part = {.maps = {{"sent_stacks", SENT_STACK_SLOTS}},
+					    .constant = BPF_CONSTANT(reads_chains)};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
@@ -46,7 +47,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 			 "No coroutine was seen to run. Those that stay parked are not seen; nor "
 			 "are those of runtimes other than " FOLLOWED);
 	use_bpf(&needs->bpf, &chains_part);
-	needs->bpf.probes_sleep = true;
+	needs->bpf.probes_take_stacks = needs->bpf.probes_sleep = true;
 	return true;
 }
 
@@ -58,4 +59,10 @@ static void add_late_files(const struct collector_options *options, path_list *f
 			hooks->add_late_files(*files->items, files);
 }
 
-const struct source coroutines_source = {.configure = configure, .prepare_command = add_late_files};
+static const struct record_type record_types[] = {
+	{RECORD_SHARED_CHAIN, DROP_SHARED_STACK, .has_stack = true},
+	{0},
+};
+
+const struct source coroutines_source = {
+	.records = record_types, .configure = configure, .prepare_command = add_late_files};
