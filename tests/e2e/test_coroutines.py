@@ -77,11 +77,8 @@ def test_asyncio(host, runtime):
     assert found["leaf"]["wake_delay_ns"] is None
 
 
-def test_waits_that_are_not_read_are_not_none(host, build, marked):
-    assert "awaits" in follow(host, marked).run["lower_bounds"]
-    table = report(host, "run.pbpf", "--view", "awaits").stdout
-    assert "Where coroutines wait: not known" in table and "only in Go" in table
-    assert "Lost: nothing" in report(host, "run.pbpf").stdout
+def test_waits_that_are_read_are_no_lower_bound(host, build, marked):
+    assert follow(host, marked).run["lower_bounds"] == []
     assert follow(host, build("goroutines", STRIPPED), "scenes").run["lower_bounds"] == []
 
 

@@ -2,11 +2,14 @@
  * A C++20 coroutine's frame begins with a pointer to the function that resumes it, which is null
  * once it is done. So it is created where that pointer is stored, and runs while that is called.
  */
+#include "abi/cxx20.h"
 #include "base/text.h"
 #include "binary/declarations.h"
 #include "binary/demangle.h"
-#include "features/coroutines/hooks.h"
+#include "features/awaits/hooks.h"
 #include "planner/callers.h"
+#include "runtimes/cxx20/continuations.h"
+#include "runtimes/cxx20/suspensions.h"
 
 /* A compiler takes the pointer before a loop, and stores it within. */
 #define MAX_CREATION_INSNS 2000
@@ -17,21 +20,18 @@ enum {
 	HOOK_STARTED,
 	HOOK_RESUMED,
 	HOOK_SUSPENDED,
+	HOOK_HANDS_OVER, /* the same, by a jump */
 	HOOK_FREES,
 	HOOK_RAISES,
 	HOOK_DESTROYED
 };
-enum { FRAME, RESUMER };
-
-// clang-format off
-#define FRAME_IN(base) {{VALUE_OF(base)}, {WORD_AT(base, 0)}}
-#define SUSPENSION {HOOK_SUSPENDED, SITE_TAKES_LABELS, FRAME_IN(REGISTER_CARRIED)}
-// clang-format on
+enum { FRAME, RESUMER, INDEX, PROMISE, REFERENCES, SPAWNER = RESUMER };
 
 struct coroutine_code {
 	u64 resumer;
 	char *symbol; /* without its suffix. With clang, that of the function which creates it */
 	bool is_of_clang;
+	struct suspensions suspensions;
 	struct callers users;
 };
 
@@ -63,22 +63,77 @@ static void plan_calls_within(struct hook_planning *planning, const struct funct
 	}
 }
 
+static struct hook frame_hook(int number, const struct coroutine_code *code, u16 frame)
+{
+	struct resume_index index = code->suspensions.index;
+	i32 promise_size = index.size ? index.offset - PROMISE_OFFSET : 0;
+
+	promise_size = (i32)min_u64(promise_size, MAX_PROMISE_WORDS * sizeof(u64));
+	return (struct hook){number, .args = {[FRAME] = {VALUE_OF(frame)},
+					      [RESUMER] = {WORD_AT(frame, 0)},
+					      [INDEX] = {register_plus(frame, index.offset),
+							 {OPERAND_CONSTANT, 0, index.size},
+							 READ_SIZED_TEXT},
+					      [PROMISE] = {register_plus(frame, PROMISE_OFFSET),
+							   {OPERAND_CONSTANT, 0, promise_size},
+							   READ_SIZED_TEXT}}};
+}
+
+/* From `insn` or, with NULL, from the entry, until the coroutine suspends. */
+static void plan_run(struct hook_planning *planning, const struct coroutine_code *code,
+		     const struct function_body *body, const struct insn *insn, struct hook begin)
+{
+	struct span_hooks hooks = {begin, frame_hook(HOOK_SUSPENDED, code, REGISTER_CARRIED)};
+	struct plan *plan = planning->plan;
+	size_t first = plan->sites.count;
+
+	hooks.end.flags = SITE_TAKES_LABELS;
+	hooks.end.args[REFERENCES] = (struct fetch_arg){
+		VALUE_OF(REGISTER_CARRIED), CHAIN_OF(cxx20_chain_reader, 0), READ_OWN_FORM};
+	plan_span(planning, body, insn, code->resumer, &hooks);
+	for (size_t i = first; i < plan->sites.count; i++) {
+		struct planned_site *site = &plan->sites.items[i];
+		const struct insn *exit = insn_at(body->parts.items, site->address);
+
+		if (site->hook == HOOK_SUSPENDED && exit &&
+		    (exit->may_leave ||
+		     vec_find(call, &body->tail_calls, call->insn.plain.address == site->address)))
+			site->hook = HOOK_HANDS_OVER;
+	}
+	plan_calls_within(planning, body);
+}
+
+/* Whether that is the coroutine's own function, and no caller into which it was inlined. */
+static bool is_starter(const struct binary *binary, const struct coroutine_code *code, u64 entry)
+{
+	const struct symbol *symbol = symbols_at(&binary->symbols, entry);
+
+	if (!symbol || !starts_with(symbol->name, "_Z"))
+		return false;
+	return code->is_of_clang ? !strcmp(code->symbol, symbol->name)
+				 : strstr(code->symbol, symbol->name) != NULL;
+}
+
 static void plan_creation(struct hook_planning *planning, const struct coroutine_code *code,
 			  const struct function_body *body, const struct insn *store,
 			  struct operand frame)
 {
-	const struct symbol *creator = symbols_at(&planning->binary->symbols, body->entry);
+	bool is_own = is_starter(planning->binary, code, body->entry);
+	struct hook hook = {HOOK_CREATED,
+			    .args = {[FRAME] = {frame}, [SPAWNER] = {{OPERAND_CONSTANT}}}};
 
-	/* g++ calls the resumer at once. clang copies the code up to the first suspension. */
-	if (!code->is_of_clang || !creator || strcmp(creator->name, code->symbol) != 0) {
-		plan_hook_at(planning, body, store, code->resumer,
-			     &(struct hook){code->is_of_clang ? HOOK_INLINED : HOOK_CREATED,
-					    .args = {{frame}}});
-		return;
-	}
-	plan_span(planning, body, store, code->resumer,
-		  &(struct span_hooks){{HOOK_STARTED, 0, {{frame}}}, SUSPENSION});
-	plan_calls_within(planning, body);
+	if (is_own)
+		hook.args[SPAWNER].value =
+			return_address_at(planning->binary, store->plain.address);
+	/* g++ calls the resumer at once, unless that is small. */
+	if (is_own && code->suspensions.starter_runs)
+		hook.number = HOOK_STARTED;
+	else if (code->is_of_clang)
+		hook.number = HOOK_INLINED;
+	if (hook.number == HOOK_STARTED)
+		plan_run(planning, code, body, store, hook);
+	else
+		plan_hook_at(planning, body, store, code->resumer, &hook);
 }
 
 /* Follows the pointer through the registers, to where it is stored. */
@@ -108,21 +163,36 @@ static void plan_creations(struct hook_planning *planning, const struct coroutin
 	}
 }
 
-static void plan_runs(struct hook_planning *planning, const struct coroutine_code *code)
+static u64 find_starter(const struct binary *binary, const struct coroutine_code *code)
 {
-	static const struct span_hooks hooks = {{HOOK_RESUMED, 0, {{VALUE_OF(ARGUMENT_1)}}},
-						SUSPENSION};
+	vec_for_each(reference, &code->users.references) {
+		u64 entry = function_around(binary, *reference - 1).start;
+
+		if (is_starter(binary, code, entry))
+			return entry;
+	}
+	return 0;
+}
+
+static void plan_runs(struct hook_planning *planning, struct coroutine_code *code)
+{
 	struct source_frame source =
 		function_declaration(binary_dwarf(planning->binary), code->resumer);
 	auto_buffer struct buffer storage = {0};
 	auto_body struct function_body body = {0};
+	auto_body struct function_body starter = {0};
 
 	source.name = demangle(code->symbol, &storage);
 	plan_add_location(planning->plan, code->resumer, source);
 	if (!function_body_init(&body, planning->binary, code->resumer))
 		return;
-	plan_span(planning, &body, NULL, code->resumer, &hooks);
-	plan_calls_within(planning, &body);
+
+	bool has_starter = function_body_init(&starter, planning->binary,
+					      find_starter(planning->binary, code));
+
+	code->suspensions =
+		plan_suspensions(planning, &body, has_starter ? &starter : NULL, code->is_of_clang);
+	plan_run(planning, code, &body, NULL, frame_hook(HOOK_RESUMED, code, ARGUMENT_1));
 }
 
 /* The code may take the pointer itself, or load it from among the constants. */
@@ -152,8 +222,11 @@ static void plan_all(struct hook_planning *planning, code_list *codes)
 	}
 	vec_for_each(symbol, &planning->binary->symbols.sorted)
 		if (stem_before(symbol->name, ".destroy") || stem_before(symbol->name, ".cleanup"))
-			plan_entry_hook(planning, symbol->address,
-					&(struct hook){HOOK_DESTROYED, 0, FRAME_IN(ARGUMENT_1)});
+			plan_entry_hook(
+				planning, symbol->address,
+				&(struct hook){HOOK_DESTROYED,
+					       0,
+					       {{VALUE_OF(ARGUMENT_1)}, {WORD_AT(ARGUMENT_1, 0)}}});
 }
 
 static bool plan_cpp(struct hook_planning *planning)
@@ -182,6 +255,41 @@ static bool plan_cpp(struct hook_planning *planning)
 /* Of a thread: the coroutine whose next run is only its destruction. */
 static const struct state_type ended_state = {sizeof(u64)};
 
+/* Whether the hit has read that index of g++'s. */
+static bool is_at(const struct probe_hit *hit, u16 index)
+{
+	struct bytes read = hit->values[INDEX].text;
+
+	return read.size == sizeof(index) && bytes_uint(&read, sizeof(index)) == index;
+}
+
+static void forget(struct hooked_process *process, const struct probe_hit *hit, u64 id)
+{
+	awaiter_ends(process, hit, id);
+	continuations_forget(process, id);
+}
+
+static void finish(struct hooked_process *process, const struct probe_hit *hit,
+		   enum transition_kind how, u64 id)
+{
+	emit_change(process, hit, how, id);
+	forget(process, hit, id);
+}
+
+static u32 spawner_of(struct hooked_process *process, const struct probe_hit *hit)
+{
+	struct catalog *catalog = process->namer->catalog;
+	u32 spawner = frame_of_call(process, hit->values[SPAWNER].value);
+	struct frame frame = *catalog_frame(catalog, spawner);
+
+	if (!frame.file ||
+	    !plan_location(&hit->plan->plan,
+			   closing_line_key(catalog_string(catalog, frame.file), frame.line)))
+		return spawner;
+	frame.line = 0;
+	return catalog_add_frame(catalog, frame);
+}
+
 static void resume(struct hooked_process *process, const struct probe_hit *hit)
 {
 	u64 *ended_id = state_of(&hooked_thread_of(process, hit)->states, &ended_state);
@@ -192,15 +300,37 @@ static void resume(struct hooked_process *process, const struct probe_hit *hit)
 	bool is_destruction = hit->site->hook == HOOK_RESUMED && *ended_id == change.id;
 
 	*ended_id = 0;
-	if (hit->site->hook != HOOK_RESUMED)
+	if (hit->site->hook != HOOK_RESUMED) {
+		change.spawner = spawner_of(process, hit);
+		forget(process, hit, change.id);
 		emit_transition(process, hit, change);
+	} else if (!is_destruction && !is_at(hit, INDEX_OF_CREATION)) {
+		continuations_at_resume(process, hit, change.id, hit->values[PROMISE].text);
+	}
 	if (hit->site->hook == HOOK_INLINED)
 		process->unseen =
 			"clang inlined the start of some coroutines, so what those do before they "
 			"first suspend is missing from their rows, and counts for their callers; "
 			"-fno-inline-functions, or [[gnu::noinline]] on them, brings it back";
-	if (hit->site->hook >= HOOK_STARTED && !is_destruction)
+	if (hit->site->hook >= HOOK_STARTED && !is_destruction) {
 		begin_span(process, hit, change);
+		awaiter_resumes(process, hit, change.id);
+	}
+}
+
+static struct await_site await_site_of(struct hooked_process *process, const struct probe_hit *hit)
+{
+	struct catalog *catalog = process->namer->catalog;
+	struct bytes index = hit->values[INDEX].text;
+
+	if (!index.size)
+		return (struct await_site){0};
+
+	u64 key = suspension_key(hit->site->target->address, bytes_uint(&index, index.size));
+	u32 reason = is_at(hit, INDEX_OF_START) ? add_reason(catalog, AWAITS_OTHER, "start") : 0;
+	const struct frame *place = catalog_frame(catalog, planned_location(process, hit, key));
+
+	return (struct await_site){place->file, place->line, reason};
 }
 
 /* Had it freed itself, something else would be there. */
@@ -216,7 +346,15 @@ static void suspend(struct hooked_process *process, const struct probe_hit *hit)
 		       (resumer->is_known &&
 			plan_location(&hit->plan->plan, resumer->value - load_bias(hit)));
 
-	emit_change(process, hit, goes_on ? TRANSITION_PAUSED : span.outcome, span.id);
+	if (!goes_on) {
+		finish(process, hit, span.outcome, span.id);
+		return;
+	}
+	continuations_at_suspension(process, hit,
+				    &(struct suspension){span.id, hit->values[PROMISE].text,
+							 hit->values[REFERENCES].text,
+							 hit->site->hook == HOOK_HANDS_OVER});
+	awaiter_pauses(process, hit, span.id, await_site_of(process, hit));
 }
 
 /* The one that it has handed over to can destroy it while its own call is still open. */
@@ -237,7 +375,7 @@ static void destroy(struct hooked_process *process, const struct probe_hit *hit)
 		}
 	}
 	*ended_id = change.id;
-	emit_transition(process, hit, change);
+	finish(process, hit, change.kind, change.id);
 }
 
 static void decode_cpp(struct hooked_process *process, const struct probe_hit *hit)
@@ -246,14 +384,14 @@ static void decode_cpp(struct hooked_process *process, const struct probe_hit *h
 
 	if (hit->site->hook <= HOOK_RESUMED) {
 		resume(process, hit);
-	} else if (hit->site->hook == HOOK_SUSPENDED) {
+	} else if (hit->site->hook <= HOOK_HANDS_OVER) {
 		suspend(process, hit);
 	} else if (hit->site->hook == HOOK_DESTROYED) {
 		destroy(process, hit);
 	} else if (span && hit->site->hook == HOOK_RAISES) {
 		span->outcome = TRANSITION_FAILED;
 	} else if (span && span->id == hit->values[FRAME].value) {
-		emit_change(process, hit, span->outcome, span->id);
+		finish(process, hit, span->outcome, span->id);
 		span->id = 0;
 	}
 }
@@ -270,6 +408,7 @@ static const struct coroutine_hooks cxx20_coroutines = {
 	.name = "c++20",
 	.plan = plan_cpp,
 	.decode = decode_cpp,
+	.reports_waits = true,
 	.reads_machine_code = true,
 	.unfollowed = {"C++20's coroutines", .symbols = {".actor", ".resume"}},
 	.explain_stripped = explain_stripped,

@@ -5,6 +5,7 @@
 #include "features/coroutines/hooks.h"
 #include "os/procfs.h"
 #include "planner/function_names.h"
+#include "runtimes/fibers/chains.h"
 
 #define UCONTEXT_STACK 16
 #define UCONTEXT_STACK_SIZE 32
@@ -84,14 +85,14 @@ static struct fiber *add_fiber(struct hooked_process *process, const struct prob
 }
 
 static void make_fiber(struct hooked_process *process, const struct probe_hit *hit, u64 low,
-		       u32 location)
+		       u32 location, u32 spawner)
 {
 	const struct fiber *fiber = add_fiber(process, hit, low, hit->values[MADE_SIZE].value);
 
 	if (fiber)
 		emit_transition(process, hit,
 				(struct transition){TRANSITION_CREATED, .id = fiber->id,
-						    .location = location});
+						    .location = location, .spawner = spawner});
 }
 
 /* When uncertain it says yes, so that a thread's own time is never given to a fiber. */
@@ -150,7 +151,9 @@ static void switch_to(struct hooked_process *process, const struct probe_hit *hi
 	u64 id;
 
 	if (find_running(process, hit, &id))
-		emit_change(process, hit, TRANSITION_PAUSED, id);
+		emit_transition(process, hit,
+				(struct transition){TRANSITION_PAUSED, .id = id,
+						    .chain = fiber_chain(process, hit, id)});
 	if (target)
 		emit_transition(
 			process, hit,
@@ -162,7 +165,7 @@ static void plan_named(struct hook_planning *planning, const char *name, const s
 	plan_entry_hook(planning, function_named(planning->binary, name), hook);
 }
 
-#define SWITCHES (SITE_BEGINS_RUN | SITE_TAKES_LABELS)
+#define SWITCHES (SITE_BEGINS_RUN | SITE_TAKES_LABELS | SITE_TAKES_CHAIN)
 // clang-format off
 #define TO_UCONTEXT(base) {{WORD_AT(base, UCONTEXT_SP)}, {VALUE_OF(REGISTER_THREAD_POINTER)}, \
 	{WORD_AT(base, UCONTEXT_STACK)}, {WORD_AT(base, UCONTEXT_STACK_SIZE)}}
@@ -173,7 +176,8 @@ static bool plan_ucontext(struct hook_planning *planning)
 	static const struct hook make = {HOOK_MAKE,
 					 .args = {{WORD_AT(ARGUMENT_1, UCONTEXT_STACK)},
 						  {WORD_AT(ARGUMENT_1, UCONTEXT_STACK_SIZE)},
-						  {VALUE_OF(ARGUMENT_2)}}};
+						  {VALUE_OF(ARGUMENT_2)},
+						  {WORD_AT(REGISTER_SP, 0)}}};
 
 	if (!machine.follows_all_runtimes) {
 		if (uses_any(planning->binary, "makecontext,make_fcontext"))
@@ -192,7 +196,8 @@ static void decode_ucontext(struct hooked_process *process, const struct probe_h
 {
 	if (hit->site->hook == HOOK_MAKE) {
 		make_fiber(process, hit, hit->values[MADE_STACK].value,
-			   function_frame_at(process, hit->values[MADE_FUNCTION].value));
+			   function_frame_at(process, hit->values[MADE_FUNCTION].value),
+			   frame_of_call(process, hit->values[MADE_BY].value));
 		return;
 	}
 
@@ -306,7 +311,7 @@ static void plan_coroutine2(struct hook_planning *planning)
 
 static bool plan_boost(struct hook_planning *planning)
 {
-	static const struct hook make = {HOOK_MAKE,
+	static const struct hook make = {HOOK_MAKE, SITE_TAKES_CHAIN,
 					 .args = {{VALUE_OF(ARGUMENT_1)},
 						  {VALUE_OF(ARGUMENT_2)},
 						  {VALUE_OF(ARGUMENT_3)},
@@ -413,9 +418,12 @@ static void decode_boost(struct hooked_process *process, const struct probe_hit 
 		return;
 	}
 	if (hit->site->hook == HOOK_MAKE) {
+		u32 callers = fiber_frames(process, hit->stack.stack);
+		u32 spawner = catalog_stack(process->namer->catalog, callers).frame;
+
 		make_fiber(process, hit,
 			   hit->values[MADE_STACK].value - hit->values[MADE_SIZE].value,
-			   locate_boost_fiber(process, hit));
+			   locate_boost_fiber(process, hit), spawner);
 		return;
 	}
 
@@ -445,6 +453,7 @@ static const struct coroutine_hooks boost_coroutines = {
 	.name = "boost.context",
 	.plan = plan_boost,
 	.decode = decode_boost,
+	.reports_waits = true,
 	.hides_failures = true,
 	.reads_machine_code = true,
 };
@@ -453,6 +462,7 @@ const struct coroutine_hooks ucontext_coroutines = {
 	.name = "ucontext",
 	.plan = plan_ucontext,
 	.decode = decode_ucontext,
+	.reports_waits = true,
 	.hides_failures = true,
 	.next = &boost_coroutines,
 };

@@ -1,7 +1,7 @@
 /* Any other runtime, through the PROFBPF_CORO_ macros. */
 #include <xxhash.h>
 
-#include "features/coroutines/hooks.h"
+#include "runtimes/sdk/chains.h"
 
 #define MAX_NAMES 4096
 
@@ -11,8 +11,8 @@ enum { ID, NAME, FILE_NAME, LINE };
 static const struct usdt_hook marks[] = {
 	[TRANSITION_CREATED] = {"coro_created", "NTFN"},
 	[TRANSITION_WOKEN] = {"coro_woken", "N"},
-	[TRANSITION_RUNNING] = {"coro_running", "N", SITE_BEGINS_RUN},
-	[TRANSITION_PAUSED] = {"coro_paused", "N", SITE_TAKES_LABELS},
+	[TRANSITION_RUNNING] = {"coro_running", "N", SITE_BEGINS_RUN | SITE_TAKES_CHAIN},
+	[TRANSITION_PAUSED] = {"coro_paused", "N", SITE_TAKES_LABELS | SITE_TAKES_CHAIN},
 	[TRANSITION_COMPLETED] = {"coro_completed", "N", SITE_TAKES_LABELS},
 	[TRANSITION_FAILED] = {"coro_failed", "N", SITE_TAKES_LABELS},
 	[TRANSITION_CANCELLED] = {"coro_cancelled", "N", SITE_TAKES_LABELS},
@@ -70,15 +70,25 @@ static void decode_marked(struct hooked_process *process, const struct probe_hit
 {
 	enum transition_kind kind = hit->site->hook;
 	bool is_birth = kind == TRANSITION_CREATED || kind == TRANSITION_STILLBORN;
+	struct transition change = {kind, kind >= TRANSITION_COMPLETED ? PROVES_ALIVE : 0,
+				    .id = hit->values[ID].value,
+				    .location = is_birth ? location_of(process, hit) : 0};
 
-	emit_transition(process, hit,
-			(struct transition){kind, kind >= TRANSITION_COMPLETED ? PROVES_ALIVE : 0,
-					    .id = hit->values[ID].value,
-					    .location = is_birth ? location_of(process, hit) : 0});
+	if (kind == TRANSITION_CREATED)
+		change.spawner = frame_of_mark(process, hit);
+	if (kind == TRANSITION_PAUSED)
+		change.chain = marked_chain(process, hit, change.id);
+	emit_transition(process, hit, change);
+	if (kind == TRANSITION_RUNNING)
+		note_marked_run(process, hit, change.id);
+	else if (kind != TRANSITION_PAUSED && kind != TRANSITION_WOKEN &&
+		 kind != TRANSITION_STILLBORN)
+		forget_marked(process, change.id);
 }
 
 const struct coroutine_hooks marked_coroutines = {
 	.name = "profbpf.h",
 	.plan = plan_marked,
 	.decode = decode_marked,
+	.reports_waits = true,
 };
