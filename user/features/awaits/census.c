@@ -114,6 +114,14 @@ static void list_tasks(struct open_reader *open, size_t wanted, struct task_list
 	vec_deinit(&all.ids);
 }
 
+static u32 runtime_of(const struct census *census, u64 id)
+{
+	const struct task_reader *reader = census->open->file->reader;
+	const char *other = reader->other_runtime_of ? reader->other_runtime_of(id) : NULL;
+
+	return other ? catalog_add_string(census->pipeline->catalog, other) : census->runtime;
+}
+
 static void take_census(struct census *census, size_t wanted, task_taker *visit, void *context)
 {
 	struct task_reading *reading = &census->open->reading;
@@ -126,9 +134,10 @@ static void take_census(struct census *census, size_t wanted, task_taker *visit,
 		size_t count = min_u64(list.ids.count - first, CHUNK);
 
 		for (size_t i = 0; i < count; i++)
-			tasks[i] = (struct found_task){list.ids.items[first + i],
-						       .runtime = census->runtime,
-						       .scale = list.scale};
+			tasks[i] = (struct found_task){
+				list.ids.items[first + i],
+				.runtime = runtime_of(census, list.ids.items[first + i]),
+				.scale = list.scale};
 		read_chunk(census, tasks, count);
 		for (struct found_task *task = tasks; task < tasks + count; task++) {
 			unread += task->view.state == TASK_UNREAD;

@@ -123,6 +123,8 @@ struct task_reader {
 	 * The result is remembered for each stack.
 	 */
 	u32 (*running_stack)(struct task_reading *reading, u32 stack);
+	/* The name of the coroutine hooks that follow that task, where those are not its own. */
+	const char *(*other_runtime_of)(u64 id);
 	/* For the threads that have a name in the runtime. IDs are of our own PID namespace. */
 	void (*name_threads)(struct task_reading *reading, thread_namer *name, void *context);
 	/* The catalog has been emptied, so the IDs that either state holds are void. */
