@@ -81,6 +81,10 @@ static bool prepare_sections(Elf *elf, const struct elf_file *file, bool with_va
 
 		if (!gelf_getshdr(section, &header))
 			return false;
+		/* Where they need no unpacking, the locations of variables cost nothing. */
+		if (starts_with(name, ".debug_loc") && !with_variables &&
+		    !(header.sh_flags & SHF_COMPRESSED))
+			continue;
 		if (is_unneeded(name, with_variables)) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
@@ -373,6 +377,18 @@ static bool find_inlined_call(Dwarf_Die *scope, u64 address, Dwarf_Die *call, in
 	return false;
 }
 
+size_t die_calls_at(Dwarf_Die *function, u64 address, Dwarf_Die calls[MAX_INLINE_DEPTH])
+{
+	size_t depth = 1;
+
+	calls[0] = *function;
+	while (depth < MAX_INLINE_DEPTH &&
+	       find_inlined_call(&calls[depth - 1], address, &calls[depth], 0,
+				 &(const void *){NULL}))
+		depth++;
+	return depth;
+}
+
 bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frames *found)
 {
 	Dwarf_Die *unit = find_die(&info->units, address);
@@ -382,15 +398,7 @@ bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frame
 
 	Dwarf_Die *function = find_die(functions_of(info, unit), address);
 	Dwarf_Die scopes[MAX_INLINE_DEPTH];
-	size_t depth = 0;
-
-	if (function)
-		for (scopes[depth++] = *function;
-		     depth < MAX_INLINE_DEPTH &&
-		     find_inlined_call(&scopes[depth - 1], address, &scopes[depth], 0,
-				       &(const void *){NULL});)
-			depth++;
-
+	size_t depth = function ? die_calls_at(function, address, scopes) : 0;
 	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
 	const char *file = dwarf_linesrc(row, NULL, NULL);
 	Dwarf_Files *files = NULL;

@@ -27,6 +27,8 @@ Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address);
 /* The whole path of the file that declares it, or NULL. */
 const char *dwarf_info_declared_in(struct dwarf_info *info, Dwarf_Die *die);
 
+/* The function, and then the inlined calls within it that hold the address. Returns how many. */
+size_t die_calls_at(Dwarf_Die *function, u64 address, Dwarf_Die calls[MAX_INLINE_DEPTH]);
 /* NULL if it has no such attribute of its own. `die` may be NULL. */
 const char *die_string(Dwarf_Die *die, unsigned name);
 /* The DW_LANG_* of its unit, with one for all versions of C and one for C++'s; else `otherwise`. */
