@@ -5,81 +5,21 @@
  */
 #include "base/text.h"
 #include "planner/function_names.h"
-#include "runtimes/tokio/tasks.h"
+#include "runtimes/tokio/block_on_code.h"
+#include "runtimes/tokio/pauses.h"
 
-#define BUDGET 128
-#define FULL_BUDGET (BUDGET << 8 | 1) /* as an Option<u8> */
-#define MAX_INSNS_TO_CALL 4
-#define MAX_INSNS_TO_TASK 12
 #define MAX_WRAPPERS 3
 #define MAX_NESTING 1024
 
 enum { HOOK_ENTERS, HOOK_POLLS, HOOK_PAUSES, HOOK_LEAVES, HOOK_UNWINDS };
 
-/* What a function is to block_on. */
-enum role {
-	NO_ROLE,
-	DRIVES,	  /* it is called once for each future, and may hold the loop */
-	MAY_POLL, /* it may hold the loop, or only one poll */
-	FILLS_BUDGET,
-	PARKS_THREAD,
-	PARKS_SCHEDULER,
-	RUNS_TASK,
-	POLLS_TASK,
-	LEAVES_RUNTIME,
-	UNWINDS,
-	SHUTS_DOWN, /* it waits for tokio's own threads, with block_on */
-	ROLES
-};
-
-static const struct {
-	const char *pattern; /* after "tokio::" */
-	enum role role;
-} roles[] = {
-	{"runtime::*::block_on", DRIVES},
-	{"runtime::context::runtime::enter_runtime", DRIVES},
-	{"runtime::*::block_on::*{closure*", MAY_POLL},
-	{"runtime::context::scoped::Scoped::set", MAY_POLL},
-	{"runtime::scheduler::current_thread::Context::enter", MAY_POLL},
-	{"*::coop::Budget::initial", FILLS_BUDGET},
-	{"runtime::park::Inner::park", PARKS_THREAD},
-	{"runtime::park::CachedParkThread::park", PARKS_THREAD},
-	{"runtime::scheduler::current_thread::Context::park", PARKS_SCHEDULER},
-	{"runtime::scheduler::current_thread::Context::park_yield", PARKS_SCHEDULER},
-	{"runtime::scheduler::current_thread::Context::park_internal", PARKS_SCHEDULER},
-	{"runtime::scheduler::current_thread::Context::run_task", RUNS_TASK},
-	{"runtime::blocking::shutdown::Receiver::wait", SHUTS_DOWN},
-	{"runtime::blocking::pool::BlockingPool::shutdown", SHUTS_DOWN},
-	{"runtime::task::raw::RawTask::poll", POLLS_TASK},
-	{"runtime::task::LocalNotified::run", POLLS_TASK},
-};
-
 struct search {
 	struct hook_planning *planning;
 	struct pointers pointers;
 	struct map roles, left_out; /* by function */
-	bool has_polls, has_loops, misses_polls;
+	bool is_used, has_polls, has_loops, misses_polls;
 	bool polls_in_scheduler; /* so no return separates a poll from what follows it */
 };
-
-static enum role role_of(const struct binary *binary, const struct symbol *symbol)
-{
-	if (ends_with(symbol->name, "10rust_panic") || !strcmp(symbol->name, "rust_panic"))
-		return UNWINDS;
-	if (!strstr(symbol->name, "tokio"))
-		return NO_ROLE;
-
-	auto_free char *whole = function_name_at(binary, symbol->address);
-	auto_free char *name = rust_path_at(binary, symbol->address);
-
-	if (starts_with(whole, "core::ptr::drop_in_place") &&
-	    ends_with(whole, "<tokio::runtime::context::runtime::EnterRuntimeGuard>"))
-		return LEAVES_RUNTIME;
-	for (size_t i = 0; starts_with(name, "tokio::") && i < ARRAY_SIZE(roles); i++)
-		if (pattern_matches(roles[i].pattern, name + strlen("tokio::")))
-			return roles[i].role;
-	return NO_ROLE;
-}
 
 /* Link-time optimization can inline all of block_on but the end into the program's function. */
 static void add_callers_of_ends(struct search *search)
@@ -101,21 +41,6 @@ static void add_callers_of_ends(struct search *search)
 	}
 }
 
-/* The one that it calls, or whose address it takes from the GOT. */
-static u64 function_used_by(const struct search *search, const struct function_body *body,
-			    const struct insn *insn)
-{
-	u64 slot = data_flow_of(body, insn).loaded_from;
-
-	return slot ? pointer_at(&search->pointers, slot) : insn->plain.target;
-}
-
-static enum role role_used_by(const struct search *search, const struct function_body *body,
-			      const struct insn *insn)
-{
-	return map_get(&search->roles, function_used_by(search, body, insn));
-}
-
 /* What it blocks on is none of the program's. */
 static void leave_out_callees(struct search *search, u64 function, int depth)
 {
@@ -124,7 +49,7 @@ static void leave_out_callees(struct search *search, u64 function, int depth)
 	if (!depth || !function_body_init(&body, search->planning->binary, function))
 		return;
 	for_each_insn(insn, &body) {
-		u64 callee = function_used_by(search, &body, insn);
+		u64 callee = function_used_by(&search->pointers, &body, insn);
 
 		if (map_get(&search->roles, callee) == DRIVES &&
 		    !map_get(&search->left_out, callee)) {
@@ -132,51 +57,6 @@ static void leave_out_callees(struct search *search, u64 function, int depth)
 			leave_out_callees(search, callee, depth - 1);
 		}
 	}
-}
-
-/* In code that it takes for cold, the compiler leaves the store to a function of the library's. */
-static bool leads_to_thread_local(const struct function_body *body, const struct insn *first,
-				  const struct insn *last)
-{
-	for (const struct insn *insn = first; insn <= last && insn - first < MAX_INSNS_TO_CALL;
-	     insn++)
-		if (insn->plain.flow > FLOW_PADDING)
-			return strstr(callee_of(body, insn) ?: "", "LocalKey");
-	return false;
-}
-
-static bool fills_budget(const struct search *search, const struct function_body *body,
-			 const struct insn *insn, const struct insn *last)
-{
-	struct data_flow flow = data_flow_of(body, insn);
-
-	if (flow.is_copy && flow.writes && flow.constant == BUDGET)
-		return leads_to_thread_local(body, insn, last);
-	return (flow.is_copy && !flow.writes &&
-		(flow.constant == FULL_BUDGET || flow.constant == (u64)(int16_t)FULL_BUDGET)) ||
-	       role_used_by(search, body, insn) == FILLS_BUDGET;
-}
-
-/* A task's poll is the first in its vtable, so that is `call *(%register)`, of two bytes. */
-static bool polls_task(const struct search *search, const struct function_body *body,
-		       const struct insn *insn)
-{
-	return insn->plain.flow == FLOW_CALL &&
-	       (role_used_by(search, body, insn) == POLLS_TASK ||
-		(insn->plain.size == 2 &&
-		 elf_file_uint(body->binary->elf, insn->plain.address + 1, 1) >> 6 == 0));
-}
-
-/* Tasks get a budget too. A future's own code begins with a branch on its state. */
-static bool is_for_task(const struct search *search, const struct function_body *body,
-			const struct insn *fill, const struct insn *last)
-{
-	for (const struct insn *insn = fill;
-	     insn <= last && insn - fill < MAX_INSNS_TO_TASK && insn->plain.flow <= FLOW_CALL;
-	     insn++)
-		if (polls_task(search, body, insn))
-			return true;
-	return false;
 }
 
 static void plan_function(struct search *search, u64 entry, bool holds_loop)
@@ -192,13 +72,13 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 		return;
 	vec_for_each(part, &body.parts) {
 		vec_for_each(insn, &part->insns) {
-			enum role used = role_used_by(search, &body, insn);
+			enum role used = role_used_by(&search->pointers, &body, insn);
 
 			is_scheduler |= used == RUNS_TASK || used == PARKS_SCHEDULER;
 			parks |= used == PARKS_THREAD || used == PARKS_SCHEDULER;
-			if (!fills_budget(search, &body, insn, vec_last(&part->insns)))
+			if (!fills_budget(&search->pointers, &body, insn, vec_last(&part->insns)))
 				continue;
-			if (is_for_task(search, &body, insn, vec_last(&part->insns)))
+			if (is_for_task(&search->pointers, &body, insn, vec_last(&part->insns)))
 				vec_push(&task_polls, insn);
 			else
 				vec_push(&polls, insn);
@@ -246,27 +126,103 @@ static void plan_ends(struct search *search)
 	}
 }
 
-static bool plan_block_on(struct hook_planning *planning)
+/* Returns whether there is anything to plan. */
+static bool find_roles(struct search *search)
 {
-	struct search search = {planning};
-	bool is_used = false;
+	struct binary *binary = search->planning->binary;
 
-	vec_for_each(symbol, &planning->binary->symbols.sorted) {
-		enum role role = role_of(planning->binary, symbol);
+	vec_for_each(symbol, &binary->symbols.sorted) {
+		enum role role = role_of(binary, symbol);
 
 		if (role)
-			map_put(&search.roles, symbol->address, role);
-		is_used |= role == DRIVES || role == LEAVES_RUNTIME;
+			map_put(&search->roles, symbol->address, role);
+		search->is_used |= role == DRIVES || role == LEAVES_RUNTIME;
 	}
-	if (is_used && load_for_hooks(planning)) {
-		search.pointers = pointers_of(planning->binary->elf);
-		add_callers_of_ends(&search);
+	if (!search->is_used || !load_for_hooks(search->planning))
+		return false;
+	search->pointers = pointers_of(binary->elf);
+	add_callers_of_ends(search);
+	map_for_each(slot, &search->roles)
+		if (slot->value == SHUTS_DOWN)
+			leave_out_callees(search, slot->key, MAX_WRAPPERS);
+	return true;
+}
+
+static void search_deinit(struct search *search)
+{
+	pointers_deinit(&search->pointers);
+	map_deinit(&search->roles);
+	map_deinit(&search->left_out);
+}
+
+static bool may_hold_loop(const struct search *search, const struct map_slot *role)
+{
+	return (role->value == DRIVES || role->value == MAY_POLL) &&
+	       !map_get(&search->left_out, role->key);
+}
+
+static void add_parks_in(struct search *search, u64 function, struct future_layouts *layouts,
+			 park_list *parks)
+{
+	struct binary *binary = search->planning->binary;
+	auto_body struct function_body body = {0};
+
+	if (!function_body_init(&body, binary, function))
+		return;
+	for_each_insn(insn, &body) {
+		if (insn->plain.flow != FLOW_CALL ||
+		    map_get(&search->roles, callee_at(&search->pointers, &body, insn)) !=
+			    PARKS_THREAD)
+			continue;
+
+		u64 end = insn->plain.address + insn->plain.size;
+		struct pinned_future future =
+			find_driven_future(layouts, binary, &search->pointers, end, true);
+
+		if (future.step && future.base)
+			vec_push(parks, {end, future});
+	}
+}
+
+void find_parks(struct hook_planning *planning, struct future_layouts *layouts, park_list *parks)
+{
+	SCOPED(search) search = {planning};
+
+	if (!binary_dwarf(planning->binary) || !find_roles(&search))
+		return;
+	map_for_each(slot, &search.roles)
+		if (may_hold_loop(&search, slot))
+			add_parks_in(&search, slot->key, layouts, parks);
+}
+
+void plan_park(const struct hook_planning *planning, const struct park *park, i32 table)
+{
+	struct hook_planning own = {planning->plan, planning->binary, &block_on_coroutines};
+	struct hook hook = {HOOK_PAUSES, SITE_TAKES_LABELS};
+	auto_body struct function_body body = {0};
+	const struct insn *call = insn_ending_at(&body, own.binary, park->return_address);
+	u32 rule = rule_at(own.binary, park->return_address - 1);
+	bool is_from_cfa = park->future.base == BASE_CFA;
+	bool is_from_bp = is_from_cfa ? rule_kind(rule) == RULE_BP : park->future.base == BASE_BP;
+
+	if (!call || (rule_kind(rule) != RULE_SP && rule_kind(rule) != RULE_BP))
+		return;
+	add_chain_args(&hook,
+		       (struct operand){
+			       park->future.is_pointer ? OPERAND_MEMORY : OPERAND_REGISTER,
+			       is_from_bp ? REGISTER_BP : REGISTER_SP,
+			       (i32)(park->future.offset + (is_from_cfa ? rule_offset(rule) : 0))},
+		       table);
+	plan_hook_at(&own, &body, call, body.entry, &hook);
+}
+
+static bool plan_block_on(struct hook_planning *planning)
+{
+	SCOPED(search) search = {planning};
+
+	if (find_roles(&search)) {
 		map_for_each(slot, &search.roles)
-			if (slot->value == SHUTS_DOWN)
-				leave_out_callees(&search, slot->key, MAX_WRAPPERS);
-		map_for_each(slot, &search.roles)
-			if ((slot->value == DRIVES || slot->value == MAY_POLL) &&
-			    !map_get(&search.left_out, slot->key))
+			if (may_hold_loop(&search, slot))
 				plan_function(&search, slot->key, slot->value == DRIVES);
 		if (search.has_polls)
 			plan_ends(&search);
@@ -274,14 +230,11 @@ static bool plan_block_on(struct hook_planning *planning)
 			note_unseen(planning, "some futures that it gives to tokio's block_on are "
 					      "not followed, as their polls were not found; "
 					      "spawn them as tasks");
-		pointers_deinit(&search.pointers);
 	}
-	map_deinit(&search.roles);
-	map_deinit(&search.left_out);
-	return is_used;
+	return search.is_used;
 }
 
-/* Its ID is the CFA of its poll on the stack, so those that are nested in it have lower ones. */
+/* Each is known by the CFA of its poll, so those that are nested in it have lower ones. */
 static void end_up_to(struct hooked_process *process, const struct probe_hit *hit, u64 cfa)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
@@ -290,7 +243,7 @@ static void end_up_to(struct hooked_process *process, const struct probe_hit *hi
 		bool is_unwound = thread->blocked_on.count <= thread->unwound_count;
 
 		emit_change(process, hit, is_unwound ? TRANSITION_FAILED : TRANSITION_COMPLETED,
-			    thread->blocked_on.items[--thread->blocked_on.count]);
+			    blocked_on_id(hit->at.tid, --thread->blocked_on.count));
 		thread->unwound_count = min_u64(thread->unwound_count, thread->blocked_on.count);
 	}
 }
@@ -298,19 +251,23 @@ static void end_up_to(struct hooked_process *process, const struct probe_hit *hi
 static void begin_poll(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
+
+	end_up_to(process, hit, hit->at.cfa - 1);
+
+	bool is_new = !thread->blocked_on.count || *vec_last(&thread->blocked_on) != hit->at.cfa;
+
+	if (is_new && thread->blocked_on.count == MAX_NESTING)
+		return;
+	if (is_new)
+		vec_push(&thread->blocked_on, hit->at.cfa);
+
 	struct transition change = {
-		TRANSITION_CREATED, .id = hit->at.cfa,
+		TRANSITION_CREATED, .id = blocked_on_id(hit->at.tid, thread->blocked_on.count - 1),
 		.location = planned_location(process, hit, hit->site->target->address)};
 
-	end_up_to(process, hit, change.id - 1);
-	if (!thread->blocked_on.count || *vec_last(&thread->blocked_on) != change.id) {
-		if (thread->blocked_on.count == MAX_NESTING)
-			return;
-		vec_push(&thread->blocked_on, change.id);
-		/* Else it is older than the attach. */
-		if (thread->has_called_block_on)
-			emit_transition(process, hit, change);
-	}
+	/* Else it is older than the attach. */
+	if (is_new && thread->has_called_block_on)
+		emit_transition(process, hit, change);
 	thread->has_called_block_on = false;
 	change.kind = TRANSITION_RUNNING;
 	emit_transition(process, hit, change);
@@ -330,7 +287,7 @@ static void decode_block_on(struct hooked_process *process, const struct probe_h
 	else if (hit->site->hook == HOOK_LEAVES)
 		end_up_to(process, hit, hit->at.cfa + sizeof(u64));
 	else if (find_running(process, hit, &id))
-		emit_change(process, hit, TRANSITION_PAUSED, id);
+		emit_pause(process, hit, (struct transition){TRANSITION_PAUSED, .id = id});
 }
 
 static void deinit_thread(void *thread)
@@ -349,5 +306,6 @@ const struct coroutine_hooks block_on_coroutines = {
 	.name = "tokio.block_on",
 	.plan = plan_block_on,
 	.decode = decode_block_on,
+	.reports_waits = true,
 	.reads_machine_code = true,
 };

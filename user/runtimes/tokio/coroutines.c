@@ -3,15 +3,11 @@
  * state. Where link-time optimization has inlined them, a run is a call of the vtable's poll.
  */
 #include "base/text.h"
-#include "runtimes/tokio/tasks.h"
+#include "runtimes/tokio/pauses.h"
 
-#define PATH_IN_PANICS "/src/runtime/task/state.rs"
-#define HEADER_VTABLE 16
-#define CELL_ALIGNMENT 128
 #define MAX_CREATION_INSNS 600 /* between the use of a vtable, and the allocation of the task */
 #define MAX_CHECK_INSNS 12     /* from there to the check of its result */
 
-enum task_state { RUNNING = 1, COMPLETE = 2, NOTIFIED = 4, CANCELLED = 0x20 };
 enum {
 	HOOK_CREATED,
 	HOOK_WOKEN,
@@ -111,7 +107,14 @@ static bool plan_creation(struct hook_planning *planning, const struct task_kind
 struct tokio {
 	struct map found[HOOKS]; /* sets of functions */
 	u32 box_offset;		 /* 0 if no task is a boxed future */
+	i32 layouts;		 /* see plan_layouts() */
 };
+
+static bool has_state_functions(const struct tokio *tokio)
+{
+	return tokio->found[HOOK_RUNNING].count && tokio->found[HOOK_IDLE].count &&
+	       tokio->found[HOOK_COMPLETE].count;
+}
 
 static struct hook task_hook(const struct tokio *tokio, int number, u32 flags)
 {
@@ -125,6 +128,8 @@ static struct hook task_hook(const struct tokio *tokio, int number, u32 flags)
 			(struct operand)WORD_AT(RESULT(VTABLE), VTABLE_ID_OFFSET);
 		hook.args[CELL] = (struct fetch_arg){VALUE_OF(ARGUMENT_1), .form = READ_BYTES};
 	}
+	if (number == HOOK_IDLE)
+		add_chain_args(&hook, register_plus(ARGUMENT_1, 0), tokio->layouts);
 	return hook;
 }
 
@@ -140,13 +145,13 @@ static void plan_hooks(struct hook_planning *planning, const struct tokio *tokio
 
 static void plan_polls(struct hook_planning *planning, const struct tokio *tokio)
 {
-	const struct span_hooks hooks = {
-		task_hook(tokio, HOOK_POLL, 0),
-		{HOOK_POLLED,
-		 SITE_TAKES_LABELS,
-		 {{VALUE_OF(REGISTER_CARRIED)}, {WORD_AT(REGISTER_CARRIED, 0)}}},
-		.follows_tail_calls = true};
+	struct span_hooks hooks = {task_hook(tokio, HOOK_POLL, 0),
+				   {HOOK_POLLED,
+				    SITE_TAKES_LABELS,
+				    {{VALUE_OF(REGISTER_CARRIED)}, {WORD_AT(REGISTER_CARRIED, 0)}}},
+				   .follows_tail_calls = true};
 
+	add_chain_args(&hooks.end, register_plus(REGISTER_CARRIED, 0), tokio->layouts);
 	map_for_each(slot, &tokio->found[HOOK_POLL])
 		plan_call_span(planning, slot->key, &hooks);
 	plan_hooks(planning, tokio, HOOK_SHUTDOWN, 0);
@@ -167,6 +172,17 @@ static void plan_spawn_sites(struct hook_planning *planning, const struct task_k
 				  (struct source_frame){site->name, site->file, site->line});
 		plan_hook_at(planning, &body, insn, site->insn_end, &(struct hook){HOOK_SPAWNING});
 	}
+}
+
+static void add_boxed_future_locations(struct plan *plan, struct binary *binary)
+{
+	SCOPED(pointers) pointers = pointers_of(binary->elf);
+	auto_vec address_list vtables = {0};
+
+	find_future_vtables(binary, &pointers, &vtables);
+	vec_for_each(vtable, &vtables)
+		add_boxed_future_location(plan, binary, *vtable,
+					  pointer_at(&pointers, *vtable + FUTURE_POLL));
 }
 
 static void plan_boxes(struct hook_planning *planning, struct tokio *tokio,
@@ -193,6 +209,8 @@ static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
 		has_all_names &= kind->is_named || kind->is_dynamic;
 		plan_add_location(planning->plan, kind->vtable,
 				  (struct source_frame){kind->name, kind->file, kind->line});
+		if (sole_spawner(kind))
+			plan_add_location(planning->plan, kind->vtable | OF_SPAWNER, kind->spawner);
 		if (has_several_spawn_sites(kind))
 			plan_spawn_sites(planning, kind);
 		if (kind->box_offset)
@@ -200,6 +218,7 @@ static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
 		vec_for_each(reference, &kind->users.references)
 			sees_creations |= plan_creation(planning, kind, *reference);
 	}
+	tokio->layouts = plan_layouts(planning, &kinds, has_state_functions(tokio));
 	task_kinds_deinit(&kinds);
 	/* Unoptimized code makes the task far from where it takes the vtable. */
 	map_for_each(slot, &found[HOOK_BOXED])
@@ -211,6 +230,8 @@ static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
 			  "its tasks are known only by where they are spawned; for their names, "
 			  "build with debug = true in Cargo's profile, or with "
 			  "RUSTFLAGS=-Csymbol-mangling-version=v0");
+	else if (tokio->layouts < 0)
+		plan_note(planning->plan, NOTE_WITHOUT_TYPES);
 }
 
 static bool explain_stripped(struct hook_planning *planning)
@@ -240,14 +261,14 @@ static bool plan_tokio(struct hook_planning *planning)
 		plan_hooks(planning, &tokio, HOOK_WOKEN, 0);
 		map_for_each(slot, &found[HOOK_PANIC])
 			plan_return_hook(planning, slot->key, &panics);
-		if (found[HOOK_RUNNING].count && found[HOOK_IDLE].count &&
-		    found[HOOK_COMPLETE].count) {
+		if (has_state_functions(&tokio)) {
 			plan_hooks(planning, &tokio, HOOK_RUNNING, SITE_BEGINS_RUN);
 			plan_hooks(planning, &tokio, HOOK_IDLE, SITE_ENDS_RUN | SITE_TAKES_LABELS);
 			plan_hooks(planning, &tokio, HOOK_COMPLETE, SITE_TAKES_LABELS);
 		} else {
 			plan_polls(planning, &tokio);
 		}
+		finish_chain_args(planning->plan);
 	}
 	for (int number = 0; number < HOOKS; number++)
 		map_deinit(&found[number]);
@@ -267,15 +288,16 @@ static u32 location_of(struct hooked_process *process, const struct probe_hit *h
 }
 
 /* Of a new task. `vtable` is the file's own address. */
-static u32 spawn_location_of(struct hooked_process *process, const struct probe_hit *hit,
-			     u64 vtable)
+static void locate_spawn(struct hooked_process *process, const struct probe_hit *hit, u64 vtable,
+			 struct transition *creation)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	u32 site =
 		plan_location(&hit->plan->plan, vtable | SPAWNED_IN_MANY) ? thread->spawned_at : 0;
 
 	thread->spawned_at = 0;
-	return site ?: planned_location(process, hit, vtable);
+	creation->location = site ?: planned_location(process, hit, vtable);
+	creation->spawner = planned_location(process, hit, vtable | OF_SPAWNER);
 }
 
 /*
@@ -365,11 +387,13 @@ static void end_poll(struct hooked_process *process, const struct probe_hit *hit
 		return;
 
 	bool goes_on = !hit->values[STATE].is_known ||
-		       (state && state <= UINT32_MAX && !(state & COMPLETE));
+		       (state && state <= UINT32_MAX && !(state & STATE_COMPLETE));
 	bool is_cancelled = span.outcome == TRANSITION_CANCELLED;
 
-	emit_change(process, hit,
-		    goes_on ? TRANSITION_PAUSED : finish_of(process, hit, is_cancelled), span.id);
+	if (goes_on)
+		emit_pause(process, hit, (struct transition){TRANSITION_PAUSED, .id = span.id});
+	else
+		emit_change(process, hit, finish_of(process, hit, is_cancelled), span.id);
 }
 
 /* It is about to wake whoever awaits it, who can end the program before the poll has returned. */
@@ -394,45 +418,51 @@ static void change_state(struct hooked_process *process, const struct probe_hit 
 	int hook = hit->site->hook;
 	bool starts = hook == HOOK_RUNNING || hook == HOOK_POLL;
 
-	if (!change.location || state & COMPLETE ||
-	    (state & RUNNING && (starts || hook == HOOK_SHUTDOWN)) ||
-	    (state & NOTIFIED && hook == HOOK_WOKEN))
+	if (!change.location || state & STATE_COMPLETE ||
+	    (state & STATE_RUNNING && (starts || hook == HOOK_SHUTDOWN)) ||
+	    (state & STATE_NOTIFIED && hook == HOOK_WOKEN))
 		return;
 	if (hook == HOOK_BOXED)
-		change.location =
-			spawn_location_of(process, hit, hit->values[VTABLE].value - load_bias(hit));
+		locate_spawn(process, hit, hit->values[VTABLE].value - load_bias(hit), &change);
 	else
 		locate_task(process, hit, &change);
 	thread->has_raised &= !starts;
-	change.flags |= starts					 ? DISOWNS_OUTER
-			: hook == HOOK_BOXED || state & NOTIFIED ? IS_READY
-								 : 0;
-	change.kind = starts		   ? TRANSITION_RUNNING
-		      : hook == HOOK_WOKEN ? TRANSITION_WOKEN
-		      : hook == HOOK_IDLE  ? TRANSITION_PAUSED
-		      : hook == HOOK_BOXED
-			      ? TRANSITION_CREATED
-			      : finish_of(process, hit, state & CANCELLED || hook == HOOK_SHUTDOWN);
+	change.flags |= starts					       ? DISOWNS_OUTER
+			: hook == HOOK_BOXED || state & STATE_NOTIFIED ? IS_READY
+								       : 0;
+	change.kind =
+		starts		     ? TRANSITION_RUNNING
+		: hook == HOOK_WOKEN ? TRANSITION_WOKEN
+		: hook == HOOK_IDLE  ? TRANSITION_PAUSED
+		: hook == HOOK_BOXED
+			? TRANSITION_CREATED
+			: finish_of(process, hit, state & STATE_CANCELLED || hook == HOOK_SHUTDOWN);
 	/* On another thread, it may have finished between the reading of its state and this hit. */
-	if (hook == HOOK_WOKEN && state & RUNNING)
+	if (hook == HOOK_WOKEN && state & STATE_RUNNING)
 		change.flags &= ~PROVES_ALIVE;
-	if (hook != HOOK_POLL) {
+	if (hook == HOOK_IDLE) {
+		emit_pause(process, hit, change);
+	} else if (hook == HOOK_POLL) {
+		begin_span(process, hit, change);
+		innermost_span(process, hit)->outcome =
+			state & STATE_CANCELLED ? TRANSITION_CANCELLED : TRANSITION_COMPLETED;
+	} else {
 		emit_transition(process, hit, change);
-		return;
 	}
-	begin_span(process, hit, change);
-	innermost_span(process, hit)->outcome =
-		state & CANCELLED ? TRANSITION_CANCELLED : TRANSITION_COMPLETED;
+}
+
+static void create_task(struct hooked_process *process, const struct probe_hit *hit)
+{
+	struct transition creation = {TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value};
+
+	locate_spawn(process, hit, hit->site->target->address, &creation);
+	emit_transition(process, hit, creation);
 }
 
 static void decode_tokio(struct hooked_process *process, const struct probe_hit *hit)
 {
 	if (hit->site->hook == HOOK_CREATED)
-		emit_transition(process, hit,
-				(struct transition){
-					TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value,
-					.location = spawn_location_of(process, hit,
-								      hit->site->target->address)});
+		create_task(process, hit);
 	else if (hit->site->hook == HOOK_SPAWNING)
 		tokio_thread_of(process, hit)->spawned_at =
 			planned_location(process, hit, hit->site->target->address);
@@ -446,13 +476,12 @@ static void decode_tokio(struct hooked_process *process, const struct probe_hit 
 		change_state(process, hit);
 }
 
-extern const struct coroutine_hooks block_on_coroutines;
-
 const struct coroutine_hooks tokio_coroutines = {
 	.name = "tokio",
 	.plan = plan_tokio,
 	.decode = decode_tokio,
 	.reports_wakes = true,
+	.reports_waits = true,
 	.reads_machine_code = true,
 	.unfollowed = {"tokio's tasks", .symbols = {"5tokio7runtime4task"}, PATH_IN_PANICS},
 	.next = &block_on_coroutines,

@@ -2,23 +2,21 @@
 
 #include "base/text.h"
 #include "binary/declarations.h"
+#include "binary/demangle.h"
+#include "binary/rust_scopes.h"
 
 #define VTABLE_SCHEDULE 8
-#define VTABLE_TRAILER_OFFSET 56
 #define BOX_AFTER_ID 24 /* the ID, the stage's tag, the box's data, and then its vtable */
 #define MAX_ID_OFFSET 256
-/* In the vtable of a `dyn Future`. */
-#define FUTURE_ALIGNMENT 16
-#define FUTURE_POLL 24
 #define MAX_SPAWN_SITES 1024
 #define MAX_SPAWN_DEPTH 16 /* a debug build inlines none of the dozen or so */
 #define MAX_SPAWNERS 16
 #define LOCATION_LOOKBACK 10 /* instructions before a call */
 #define MAX_PATH_SIZE 1024
 
-char *rust_path_at(const struct binary *binary, u64 address)
+char *drop_generics(char *name)
 {
-	char *name = function_name_at(binary, address), *out = name;
+	char *out = name;
 	size_t depth = 0;
 
 	for (const char *at = name + (*name == '<'); *at; at++) {
@@ -33,6 +31,21 @@ char *rust_path_at(const struct binary *binary, u64 address)
 		out--;
 	*out = '\0';
 	return name;
+}
+
+char *rust_path_at(const struct binary *binary, u64 address)
+{
+	return drop_generics(function_name_at(binary, address));
+}
+
+size_t length_of_poll(const char *name)
+{
+	static const char *const endings[] = {"::{{closure}}", "::{closure#0}", "::poll"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (ends_with(name, endings[i]))
+			return strlen(name) - strlen(endings[i]);
+	return strstr(name, "::{closure#") ? strlen(name) : 0;
 }
 
 /* Up to the comma or the bracket that ends it. */
@@ -65,6 +78,7 @@ static char *name_of_closure(const char *start, const char *end)
 		ending[-2] = '\0';
 	else if (env)
 		memmove(env, strchr(env, '#'), strlen(strchr(env, '#')) + 1);
+	drop_async_fn_scopes(name);
 	return name;
 }
 
@@ -153,6 +167,12 @@ static const char *from_crate_on(const char *path)
 	return crate ? crate + 1 : path;
 }
 
+static bool is_of_tokio_or_std(const char *file)
+{
+	return strstr(file, "/tokio-1.") || starts_with(file, "/rustc/") ||
+	       strstr(file, "/library/");
+}
+
 /* A call of a #[track_caller] function passes a core::panic::Location: a file, a line, a column. */
 static bool take_location(const struct pointers *pointers, const struct insn *insn,
 			  struct task_kind *kind)
@@ -165,16 +185,52 @@ static bool take_location(const struct pointers *pointers, const struct insn *in
 	if (!file || !ends_with(file, ".rs"))
 		return false;
 	kind->is_ignored |= ends_with(file, "multi_thread/worker.rs") && !kind->is_named;
-	if (strstr(file, "/tokio-1.") || starts_with(file, "/rustc/") || strstr(file, "/library/"))
+	if (is_of_tokio_or_std(file))
 		return false;
 
 	u32 line = (u32)pointer_at(pointers, address + 16);
 
+	kind->has_other_spawners |= kind->sites.count == MAX_SPAWN_SITES;
 	if (kind->sites.count < MAX_SPAWN_SITES)
 		vec_push(&kind->sites, {insn->plain.address + insn->plain.size,
 					xasprintf("[spawned at %s:%u]", from_crate_on(file), line),
 					xstrdup(file), line});
 	return true;
+}
+
+static void note_spawner(struct task_kind *kind, struct source_frame at)
+{
+	struct source_frame *known = &kind->spawner;
+
+	if (!at.file || !at.line ||
+	    (known->file && (known->line != at.line || strcmp(known->file, at.file) != 0)))
+		kind->has_other_spawners = true;
+	else if (!known->file)
+		*known = (struct source_frame){xstrdup(at.name), xstrdup(at.file), at.line};
+}
+
+/* The program's innermost function at an instruction on the way to a spawn, and its line. */
+static void locate_spawner(struct binary *binary, struct task_kind *kind, u64 address,
+			   const struct spawn_site *site)
+{
+	auto_buffer struct buffer storage = {0};
+	struct source_frame at = {0};
+	struct source_frames found;
+	u64 start;
+
+	if (kind->has_other_spawners || kind->is_ignored)
+		return;
+	binary_locate(binary, address, &found, &start);
+	for (size_t i = 0; i < found.count && !at.name; i++)
+		if (!found.frames[i].file || !is_of_tokio_or_std(found.frames[i].file))
+			at = found.frames[i];
+	if (site && at.line != site->line)
+		at = (struct source_frame){at.name, site->file, site->line};
+	at.name = demangle(at.name ?: "", &storage);
+
+	auto_free char *name = xstrndup(at.name, length_of_poll(at.name) ?: strlen(at.name));
+
+	note_spawner(kind, (struct source_frame){name, at.file, at.line});
 }
 
 static bool is_of_tokio(const struct binary *binary, u64 function)
@@ -196,10 +252,12 @@ struct spawn_search {
 	u64 dominator;		/* the outermost of tokio's that all ways lead through */
 };
 
-static void reach_function(const struct binary *binary, struct spawn_search *search, u64 function,
-			   address_list *next)
+/* `address` is in the instruction by which it leads on to the spawn. */
+static void reach_function(struct binary *binary, struct spawn_search *search, u64 function,
+			   u64 address, address_list *next)
 {
 	if (!is_of_tokio(binary, function)) {
+		locate_spawner(binary, search->kind, address, NULL);
 		search->has_several |= search->spawner && search->spawner != function;
 		search->spawner = function;
 		return;
@@ -209,27 +267,33 @@ static void reach_function(const struct binary *binary, struct spawn_search *sea
 	if (next->count < MAX_SPAWNERS)
 		vec_push(next, function);
 	else
-		search->has_several = true;
+		search->has_several = search->kind->has_other_spawners = true;
 }
 
-static void look_at_call(const struct binary *binary, const struct pointers *pointers,
+static void look_at_call(struct binary *binary, const struct pointers *pointers,
 			 struct spawn_search *search, u64 return_address, address_list *next)
 {
 	auto_body struct function_body caller = {0};
 	const struct insn *call = insn_ending_at(&caller, binary, return_address);
 
+	/* Whatever calls it through that pointer is not found. */
+	search->kind->has_other_spawners |= call && call->plain.flow <= FLOW_PADDING;
 	if (!call || call->plain.flow <= FLOW_PADDING)
 		return;
 	for (const struct insn *insn = call;
 	     insn > caller.parts.items->insns.items && call - insn < LOCATION_LOOKBACK &&
 	     insn[-1].plain.flow <= FLOW_PADDING;
-	     insn--)
-		if (take_location(pointers, insn - 1, search->kind))
+	     insn--) {
+		if (take_location(pointers, insn - 1, search->kind)) {
+			locate_spawner(binary, search->kind, call->plain.address,
+				       vec_last(&search->kind->sites));
 			return;
-	reach_function(binary, search, caller.entry, next);
+		}
+	}
+	reach_function(binary, search, caller.entry, call->plain.address, next);
 }
 
-static void search_callers(const struct binary *binary, const struct pointers *pointers,
+static void search_callers(struct binary *binary, const struct pointers *pointers,
 			   struct spawn_search *searches, size_t count)
 {
 	struct map by_entry = {0};
@@ -295,7 +359,7 @@ static void name_by_spawn_site(const struct binary *binary, const struct pointer
 	u64 origin = search->has_several ? search->dominator : search->spawner;
 	auto_free char *origin_name = origin ? function_name_at(binary, origin) : NULL;
 
-	if (has_one_spawn_site(kind)) {
+	if (!kind->file && has_one_spawn_site(kind)) {
 		kind->file = xstrdup(site->file);
 		kind->line = site->line;
 	}
@@ -313,7 +377,7 @@ static void name_by_spawn_site(const struct binary *binary, const struct pointer
 				       origin ? " of " : "", origin_name ?: "");
 }
 
-static void find_spawn_sites(const struct binary *binary, const struct pointers *pointers,
+static void find_spawn_sites(struct binary *binary, const struct pointers *pointers,
 			     task_kind_list *kinds)
 {
 	auto_free struct spawn_search *searches = xcalloc(kinds->count, sizeof(*searches));
@@ -321,10 +385,10 @@ static void find_spawn_sites(const struct binary *binary, const struct pointers 
 	for (size_t i = 0; kinds->items && i < kinds->count; i++) {
 		searches[i].kind = &kinds->items[i];
 		vec_for_each(reference, &searches[i].kind->users.references)
-			if (!searches[i].kind->file)
+			if (!searches[i].kind->is_ignored)
 				reach_function(binary, &searches[i],
 					       function_around(binary, *reference - 1).start,
-					       &searches[i].functions);
+					       *reference - 1, &searches[i].functions);
 	}
 	for (int depth = 0; depth < MAX_SPAWN_DEPTH; depth++)
 		search_callers(binary, pointers, searches, kinds->count);
@@ -373,46 +437,44 @@ void task_kinds_deinit(task_kind_list *kinds)
 		vec_deinit(&kind->sites);
 		free(kind->name);
 		free(kind->file);
+		free((char *)kind->spawner.name);
+		free((char *)kind->spawner.file);
 	}
 	vec_deinit(kinds);
 }
 
-/* An async function's is a closure within it. Returns its length without that, or else 0. */
-static size_t length_of_poll(const char *name)
+void add_boxed_future_location(struct plan *plan, struct binary *binary, u64 vtable, u64 poll)
 {
-	static const char *const endings[] = {"::{{closure}}", "::{closure#0}", "::poll"};
+	auto_free char *function = function_name_at(binary, poll);
+	auto_free char *name = xstrndup(function, length_of_poll(function));
 
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (ends_with(name, endings[i]))
-			return strlen(name) - strlen(endings[i]);
-	return strstr(name, "::{closure#") ? strlen(name) : 0;
+	if (!*name)
+		return;
+
+	struct source_frame source = function_declaration(binary_dwarf(binary), poll);
+
+	source.name = name;
+	plan_add_location(plan, vtable | OF_FUTURE, source);
 }
 
-void add_boxed_future_locations(struct plan *plan, struct binary *binary)
+void find_future_vtables(const struct binary *binary, const struct pointers *pointers,
+			 address_list *vtables)
 {
-	SCOPED(pointers) pointers = pointers_of(binary->elf);
 	auto_map struct map functions = {0};
 	auto_vec address_list places = {0};
 
 	vec_for_each(symbol, &binary->symbols.sorted)
 		map_put(&functions, symbol->address, true);
-	find_pointers(&pointers, &functions, &places);
+	find_pointers(pointers, &functions, &places);
 	vec_for_each(place, &places) {
-		u64 vtable = *place - FUTURE_POLL, poll = pointer_at(&pointers, *place),
-		    alignment = pointer_at(&pointers, vtable + FUTURE_ALIGNMENT);
+		u64 vtable = *place - FUTURE_POLL;
 
-		if (__builtin_popcountll(alignment) != 1)
+		if (__builtin_popcountll(pointer_at(pointers, vtable + FUTURE_ALIGNMENT)) != 1)
 			continue;
 
-		auto_free char *function = function_name_at(binary, poll);
-		auto_free char *name = xstrndup(function, length_of_poll(function));
+		auto_free char *function = function_name_at(binary, pointer_at(pointers, *place));
 
-		if (!*name)
-			continue;
-
-		struct source_frame source = function_declaration(binary_dwarf(binary), poll);
-
-		source.name = name;
-		plan_add_location(plan, vtable | OF_FUTURE, source);
+		if (length_of_poll(function))
+			vec_push(vtables, vtable);
 	}
 }

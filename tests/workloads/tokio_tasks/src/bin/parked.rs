@@ -1,0 +1,193 @@
+//! parked single|multi [several|working|N]: tasks that stay parked. It prints "ready" and the number
+//! of tasks that tokio counts, and ends by itself.
+use std::future::Future;
+use std::hint::black_box;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::{mpsc, oneshot, Mutex, Notify};
+use tokio::task::{spawn_blocking, spawn_local, LocalSet};
+use tokio::{spawn, time::sleep};
+
+const LIFETIME: Duration = Duration::from_secs(180);
+const HOUR: Duration = Duration::from_secs(3600);
+const SETTLING: Duration = Duration::from_millis(200);
+static NEVER: Notify = Notify::const_new();
+
+async fn read_reply() {
+    sleep(HOUR).await; // read_reply
+}
+
+async fn query_stock() {
+    tokio::task::yield_now().await;
+    read_reply().await; // query_stock
+}
+
+async fn handle_order() {
+    query_stock().await; // handle_order
+}
+
+async fn consume(mut queue: mpsc::Receiver<u8>) {
+    queue.recv().await;
+}
+
+async fn expect(answer: oneshot::Receiver<u8>) {
+    let _ = answer.await;
+}
+
+async fn contend(lock: Arc<Mutex<u8>>) {
+    *lock.lock().await += 1;
+}
+
+async fn listen() {
+    NEVER.notified().await;
+}
+
+async fn child() {
+    sleep(HOUR).await;
+}
+
+async fn supervise() {
+    let _ = spawn(child()).await;
+}
+
+async fn offload() {
+    let _ = spawn_blocking(|| std::thread::sleep(HOUR)).await;
+}
+
+fn descend(depth: u32) -> Pin<Box<dyn Future<Output = ()> + Send>> {
+    Box::pin(async move {
+        match depth {
+            0 => listen().await,
+            _ => descend(depth - 1).await,
+        }
+    })
+}
+
+async fn in_a_box() {
+    sleep(HOUR).await;
+}
+
+/// tokio boxes a future of this size.
+async fn bulky() {
+    let ballast = [black_box(1u8); 20000];
+    sleep(HOUR).await;
+    black_box(&ballast);
+}
+
+async fn announce(others: usize) {
+    sleep(SETTLING).await;
+    println!("ready {}", Handle::current().metrics().num_alive_tasks() + others);
+}
+
+async fn scenes() {
+    let (_queue, queued) = mpsc::channel(1);
+    let (_answer, answered) = oneshot::channel();
+    let lock = Arc::new(Mutex::new(0));
+    let _held = lock.lock().await;
+    let boxed: Pin<Box<dyn Future<Output = ()> + Send>> = Box::pin(in_a_box());
+
+    for _ in 0..5 {
+        spawn(handle_order());
+    }
+    spawn(consume(queued));
+    spawn(expect(answered));
+    spawn(contend(lock.clone()));
+    spawn(listen());
+    spawn(supervise());
+    spawn(offload());
+    spawn(descend(2));
+    spawn(boxed);
+    spawn(bulky());
+    announce(0).await;
+    query_stock().await; // scenes
+}
+
+async fn crowd(count: usize) {
+    for _ in 0..count {
+        spawn(handle_order());
+    }
+    announce(0).await;
+    listen().await;
+}
+
+async fn elsewhere() {
+    listen().await;
+}
+
+async fn undriven() {}
+
+async fn local() {
+    listen().await;
+}
+
+/// Another runtime with threads of its own, one that no thread drives, and a LocalSet.
+fn several(runtime: &Runtime) {
+    let (other, idle, set) = (runtime_of("multi"), runtime_of("single"), LocalSet::new());
+
+    other.spawn(elsewhere());
+    idle.spawn(undriven());
+    set.block_on(runtime, async {
+        spawn_local(local());
+        spawn_local(local());
+        announce(4).await;
+        listen().await;
+    });
+}
+
+#[inline(never)]
+fn spin(time: Duration) {
+    let began = Instant::now();
+    while began.elapsed() < time {}
+}
+
+async fn compute() {
+    spin(Duration::from_millis(10));
+    sleep(Duration::from_millis(10)).await; // compute
+}
+
+async fn rest() {
+    sleep(Duration::from_millis(20)).await; // rest
+}
+
+async fn toil() {
+    loop {
+        compute().await;
+        rest().await;
+    }
+}
+
+async fn working() {
+    spawn(toil());
+    announce(0).await;
+    loop {
+        compute().await;
+        rest().await;
+    }
+}
+
+fn runtime_of(flavor: &str) -> Runtime {
+    match flavor {
+        "multi" => Builder::new_multi_thread().worker_threads(2).enable_time().build(),
+        _ => Builder::new_current_thread().enable_time().build(),
+    }
+    .unwrap()
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().collect();
+    let runtime = runtime_of(&arguments[1]);
+
+    std::thread::spawn(|| {
+        std::thread::sleep(LIFETIME);
+        std::process::exit(0);
+    });
+    match arguments.get(2) {
+        Some(word) if word == "several" => several(&runtime),
+        Some(word) if word == "working" => runtime.block_on(working()),
+        Some(count) => runtime.block_on(crowd(count.parse().unwrap())),
+        None => runtime.block_on(scenes()),
+    }
+}
