@@ -5,8 +5,8 @@
 #define FEATURES(ROW) \
 	ROW(cpu) \
 	ROW(waits) \
-	ROW(dump) \
 	ROW(heap) \
+	ROW(dump) \
 	ROW(coroutines) \
 	ROW(awaits) \
 	ROW(calls) \

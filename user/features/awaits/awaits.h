@@ -5,8 +5,6 @@
 #include "features/awaits/hooks.h"
 #include "pipeline/decoder.h"
 
-#define READ_RUNTIMES "Go, asyncio and tokio"
-
 /* Reading tasks: census.c. */
 
 #define ALL_TASKS SIZE_MAX

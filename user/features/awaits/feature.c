@@ -1,11 +1,12 @@
 #include "features/awaits/events.h"
 
 #include "collect/source.h"
+#include "features/coroutines/coroutines.h"
 #include "model/event_fields.h"
 #include "model/option.h"
 
 static const struct option_spec specs[] = {
-	{"awaits", NULL, "Also sample where goroutines and async tasks wait, with no probes",
+	{"awaits", NULL, "Also sample where tasks wait, with no probes: those of " READ_RUNTIMES,
 	 IN_RUNS, UNDER_SAMPLING, option_switch,
 	 .flags = OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_IMPLIED},
 	{0},

@@ -9,6 +9,7 @@
 #define CORO_HELP "Time coroutines, goroutines, tasks and fibers, and find the runs that stall"
 #define NEEDS_SYMBOLS "C++20 and Nim need their symbols, so do not strip them"
 #define FOLLOWED_ON_ANY_MACHINE "Go and asyncio"
+#define READ_RUNTIMES "Go, asyncio and tokio"
 #define FOLLOWED "Go, tokio, Python, C++20, Nim, fibers and the marks of profbpf.h"
 
 /* A run this long is a stall, unless --slower-than says otherwise. */

@@ -4,8 +4,11 @@
 
 static bool weigh(struct results *results, const struct event *event, struct profile_entry *entry)
 {
-	return (event->kind == EVENT_TASK_STATE || event->kind == EVENT_THREAD_STATE) &&
-	       results_entry_of(results, event, entry);
+	if (event->kind != EVENT_TASK_STATE && event->kind != EVENT_THREAD_STATE)
+		return false;
+	results_entry_of(results, event, entry);
+	entry->weight.amount = entry->weight.count;
+	return true;
 }
 
 static void take(void *state, struct results *results, const struct event *event)
@@ -15,7 +18,8 @@ static void take(void *state, struct results *results, const struct event *event
 	struct profile_entry entry;
 	struct details details;
 
-	results_entry_of(results, event, &entry);
+	if (!weigh(results, event, &entry))
+		return;
 	profile_add(&dump->stacks, entry);
 	decode_details(event, &details);
 	vec_push(event->kind == EVENT_TASK_STATE ? &dump->tasks : &dump->threads,
@@ -49,17 +53,20 @@ static const char *missing(const struct results *results)
 	return run_has(&results->run, &dump_feature) ? NULL : "made by 'profbpf dump'";
 }
 
-/* As a folded file does, it has samples without times: one for each. */
-static const struct weight_type stacks = {"dump",
-					  "Threads and tasks",
-					  "threads and tasks",
-					  "ns",
-					  format_duration,
-					  &dump_feature,
-					  .is_time = true,
-					  .weigh = weigh,
-					  .profile = profile,
-					  .missing = missing};
+static void visit_entries(const struct results *results, entry_visitor *visit, void *context)
+{
+	vec_for_each(entry, &profile(results)->entries)
+		visit(context, entry, (u64[MAX_FAMILY_SIZE]){entry->weight.amount});
+}
+
+static const char *caveat(const struct results *results)
+{
+	return "";
+}
+
+static const struct weight_type stacks;
+static const struct weight_family family = {{&stacks}, "stacks", "count", visit_entries, caveat};
+static const struct weight_type stacks = {"stacks", "Threads and tasks", "stacks", "objects", format_count, &dump_feature, .weigh = weigh, .profile = profile, .missing = missing, .family = &family};
 
 const struct analyzer dump_analyzer = {
 	sizeof(struct dump),

@@ -16,7 +16,7 @@ struct dumped {
 /* A zeroed one is empty. */
 struct dump {
 	VEC(struct dumped) threads, tasks;
-	struct profile stacks; /* of both, with counts and no amounts */
+	struct profile stacks; /* of both */
 };
 
 static inline const struct dump *dump_of(const struct results *results)
