@@ -37,7 +37,8 @@ $(BUILD)/plain/%: $(BUILD)/release/tests/unit/%.o $(BUILD)/release/profbpf.a
 	$(call step,LINK) $(CC) $^ $(LIBS) -lcmocka -o $@
 
 $(BUILD)/fuzz/%: $(BUILD)/fuzzing/tests/fuzz/%.o $(BUILD)/fuzzing/profbpf.a
-	$(call step,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ $(LIBS) -o $@
+	$(call step,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ $(LIBS) $(WRAPPED) -o $@
+$(BUILD)/fuzz/fuzz_tasks: WRAPPED := -Wl,--wrap=page_cache_read
 
 $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/release/profbpf.a
 	$(call step,LINK) $(CC) $^ $(LIBS) -o $@

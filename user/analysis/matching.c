@@ -159,7 +159,11 @@ void matching_init(struct matching *matching, const struct results *before,
 	}
 	vec_for_each(function, &matching->trees[AFTER].functions) {
 		u32 module = catalog_add_string(&matching->catalog, function->module);
-		bool is_placeholder = *function->name == '[' && ends_with(function->name, "]");
+		bool is_state =
+			results_weight(after)->ends_in_marks && !*function->module &&
+			!is_listed("[unknown],[incomplete],[cut]," TRIMMED_MARK, function->name);
+		bool is_placeholder =
+			*function->name == '[' && ends_with(function->name, "]") && !is_state;
 
 		vec_push(&matching->functions,
 			 {map_get(&matcher.group_by_name, module) - 1, is_placeholder});

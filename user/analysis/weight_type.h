@@ -31,6 +31,8 @@ struct weight_type {
 	/* Whose events it adds up: its own feature, and perhaps one more. */
 	const struct feature *feature, *other_feature;
 	bool is_time;
+	bool ends_in_marks; /* of states, such as "[timer]", which a comparison matches as functions
+			     */
 	/* It measures what is alive at the end: an object's end subtracts its weight again. */
 	bool is_gauge;
 	/* If it shows the counts of another type's profile; then it has no weigh(). */

@@ -66,8 +66,6 @@ static u64 copy_page(struct page_cache *cache, u64 address)
 	if (!is_present(cache, address) ||
 	    !read_all_at(cache->memory.contents, copy, CACHED_PAGE_SIZE, address))
 		return MISSING;
-	if (cache->tamper)
-		cache->tamper(copy, address);
 	cache->copies.count += CACHED_PAGE_SIZE;
 	return cache->copies.count / CACHED_PAGE_SIZE;
 }

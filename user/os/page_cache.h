@@ -18,8 +18,6 @@ struct page_cache {
 	struct map presence; /* by the number of a run of 64 pages: a bit for each */
 	u64 presence_as_of;
 	u64 failures; /* of reads, so far */
-	/* For fuzzing: it may change each page as that is copied. */
-	void (*tamper)(u8 *page, u64 address);
 };
 
 void page_cache_init(struct page_cache *cache, u32 tid);

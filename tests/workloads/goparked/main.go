@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"runtime"
 	"runtime/pprof"
@@ -15,8 +14,10 @@ import (
 )
 
 var (
-	never = make(chan int)
-	held  sync.Mutex
+	scenes   = map[string]func(int){"park": park, "leak": leak, "work": work}
+	never    = make(chan int)
+	held     sync.Mutex
+	keptOpen *os.File
 )
 
 func readReply() {
@@ -32,19 +33,19 @@ func handleOrder() {
 }
 
 func takeJob() {
-	<-never // on a channel
+	<-never // on channel
 }
 
 func lockLedger() {
-	held.Lock() // on a lock
+	held.Lock() // on lock
 }
 
-func listen(listener net.Listener) {
-	listener.Accept() // on a socket
+func listen(pipe *os.File) {
+	pipe.Read(make([]byte, 1)) // on IO
 }
 
 func joinAll(group *sync.WaitGroup) {
-	group.Wait() // on a task
+	group.Wait() // on task
 }
 
 func descend(depth int) {
@@ -68,7 +69,8 @@ func allParked() bool {
 
 func park(orders int) {
 	var group sync.WaitGroup
-	listener, _ := net.Listen("tcp", "127.0.0.1:0")
+	var pipe *os.File
+	pipe, keptOpen, _ = os.Pipe()
 	held.Lock()
 	group.Add(1)
 	for i := 0; i < orders; i++ {
@@ -81,7 +83,7 @@ func park(orders int) {
 	})
 	go lockLedger()
 	go lockLedger()
-	go listen(listener)
+	go listen(pipe)
 	go joinAll(&group)
 	go descend(3000)
 	for !allParked() {
@@ -101,7 +103,6 @@ func leak(perSecond int) {
 
 func main() {
 	size, _ := strconv.Atoi(os.Args[2])
-	scenes := map[string]func(int){"park": park, "leak": leak, "work": work, "serve": serve}
 	time.AfterFunc(2*time.Minute, func() { os.Exit(0) })
 	scenes[os.Args[1]](size)
 	select {}

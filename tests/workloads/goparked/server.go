@@ -1,3 +1,6 @@
+// It takes long to build, so only the tests that need it ask for it.
+//go:build server
+
 package main
 
 import (
@@ -41,4 +44,8 @@ func serve(int) {
 	http.HandleFunc("/backend", backend)
 	fmt.Println("ready", listener.Addr().(*net.TCPAddr).Port)
 	http.Serve(listener, nil)
+}
+
+func init() {
+	scenes["serve"] = serve
 }

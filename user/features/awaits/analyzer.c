@@ -101,8 +101,11 @@ static void take(void *state, struct results *results, const struct event *event
 				  {sample_count(event), event->value}};
 	struct profile_entry entry;
 
-	if (weigh(results, event, &entry))
+	if (weigh(results, event, &entry)) {
 		profile_add(&times->wall, entry);
+		times->squares +=
+			(double)event->value * (double)event->value / (double)sample_count(event);
+	}
 	if (event->flags & TASK_WAS_UNREAD) {
 		add_to(&times->unread_ns, event->value);
 		return;
@@ -127,6 +130,7 @@ static void append(void *state, const struct catalog *catalog, const void *later
 	vec_for_each(place, &later->places)
 		add_to_place(times, *place);
 	add_to(&times->unread_ns, later->unread_ns);
+	times->squares += later->squares;
 }
 
 static void deinit(void *state)
@@ -151,6 +155,7 @@ static void scale(void *state, double factor)
 	vec_for_each(place, &times->places)
 		scale_up(&place->weight.amount, factor);
 	scale_up(&times->unread_ns, factor);
+	times->squares *= factor * factor;
 }
 
 static void footprint(const void *state, struct footprint *sum)
@@ -177,10 +182,20 @@ static const char *missing(const struct results *results)
 	return run_has(&results->run, &awaits_feature) ? NULL : "made with --awaits";
 }
 
-static const struct weight_type task_wall = {
-	"task_wall",	 "Tasks' wall time", "of tasks' time",	 "ns",
-	format_duration, &awaits_feature,    &cpu_feature,	 .is_time = true,
-	.weigh = weigh,	 .profile = profile, .missing = missing, .pushed_as = "task_wall"};
+const struct weight_type task_wall_weight = {"task_wall",
+					     "Tasks' wall time",
+					     "of tasks' time",
+					     "ns",
+					     format_duration,
+					     &awaits_feature,
+					     &cpu_feature,
+					     .is_time = true,
+					     .ends_in_marks = true,
+					     .weigh = weigh,
+					     .profile = profile,
+					     .missing = missing,
+					     .resolution = task_sample_ns,
+					     .pushed_as = "task_wall"};
 
 const struct analyzer awaits_analyzer = {
 	sizeof(struct task_times),
@@ -190,7 +205,7 @@ const struct analyzer awaits_analyzer = {
 	.is_empty = is_empty,
 	.append = append,
 	.scale = scale,
-	.weights = (const struct weight_type *const[]){&task_wall, NULL},
+	.weights = (const struct weight_type *const[]){&task_wall_weight, NULL},
 	.footprint = footprint,
 	.charged_stack = charged_stack,
 };

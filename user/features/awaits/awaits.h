@@ -54,6 +54,8 @@ void list_branches(struct catalog *catalog, u32 caller, u32 chain, struct id_lis
 u32 first_branch(const struct catalog *catalog, u32 chain);
 /* The frame at which it waits: the innermost of the program's own, or else the innermost. */
 u32 wait_site_in(const struct catalog *catalog, u32 chain);
+/* Only functions and lines, so that a frame is the same whether it runs or is parked. */
+u32 without_addresses(struct catalog *catalog, u32 stack);
 /* It is the same for stacks that differ only within libraries. */
 u64 hash_own_frames(const struct catalog *catalog, u32 stack);
 
@@ -83,11 +85,22 @@ struct task_times {
 	u64 start, bin_ns;  /* of the curves */
 	u64 previous, last; /* the two latest times at which there were events */
 	u64 unread_ns;
+	double squares; /* of the weights of the samples in `wall` */
 };
 
 static inline const struct task_times *task_times_of(const struct results *results)
 {
 	return results_state(results, &awaits_feature);
+}
+
+extern const struct weight_type task_wall_weight;
+
+/* What one sample stands for, as far as noise goes. */
+static inline double task_sample_ns(const struct results *results)
+{
+	const struct task_times *times = task_times_of(results);
+
+	return times->squares / (double)(times->wall.total.amount ?: 1);
 }
 
 /* leaks.c */

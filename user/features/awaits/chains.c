@@ -61,3 +61,18 @@ u64 hash_own_frames(const struct catalog *catalog, u32 stack)
 	}
 	return hash;
 }
+
+u32 without_addresses(struct catalog *catalog, u32 stack)
+{
+	u32 frames[MAX_STACK_DEPTH];
+	size_t depth = catalog_stack_frames(catalog, stack, frames);
+
+	for (size_t i = 0; i < depth; i++) {
+		struct frame frame = *catalog_frame(catalog, frames[i]);
+
+		frame.address = 0;
+		frame.flags &= ~FRAME_INLINED;
+		frames[i] = catalog_add_frame(catalog, frame);
+	}
+	return catalog_add_frames(catalog, 0, frames, depth);
+}

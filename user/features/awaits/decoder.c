@@ -30,7 +30,8 @@ struct sum_key {
 
 struct task_sum {
 	struct sum_key key;
-	struct weight weight;
+	u64 ns;
+	double squares; /* of its samples' weights */
 };
 
 /* What was seen at `to` stands for the time since `from`. The records have yet to reach that. */
@@ -209,9 +210,18 @@ static void finish(void *state, u64 time)
 		sample_all(decoder, time);
 }
 
-static void add_to_sum(struct awaits_decoder *decoder, struct sum_key key, struct weight weight)
+static void add_to_sum(struct awaits_decoder *decoder, struct sum_key key, u64 ns, u64 samples)
 {
-	weight_add(&keyed_vec_get(&decoder->sums, key, {key})->weight, weight);
+	struct task_sum *sum = keyed_vec_get(&decoder->sums, key, {key});
+
+	add_to(&sum->ns, ns);
+	sum->squares += (double)ns * (double)ns / (double)samples;
+}
+
+/* Samples of unequal weights tell only as much as fewer equal ones: Kish's effective number. */
+static u64 effective_samples(const struct task_sum *sum)
+{
+	return sum->ns ? scaled_amount(sum->ns, (double)sum->ns / sum->squares) : 1;
 }
 
 static u32 running_stack_of(struct awaits_decoder *decoder, const struct event *event)
@@ -265,7 +275,7 @@ static void take_thread_time(void *state, struct event *event)
 		return;
 	if (is_wait)
 		describe_wait(pipeline_of(state)->catalog, event, &key);
-	add_to_sum(decoder, key, (struct weight){1, event->value});
+	add_to_sum(decoder, key, event->value, 1);
 }
 
 /* Gives it its location, and puts it under its awaiter. */
@@ -296,14 +306,15 @@ static void emit_sums(struct awaits_decoder *decoder, u64 time)
 
 		const u32 origin[] = {key.spawner, key.location};
 
-		pipeline_emit(pipeline,
-			      &(struct event){
-				      time, sum->weight.amount, sum->weight.count, EVENT_TASK_TIME,
-				      .flags = key.flags, .pid = key.pid, .tid = key.tid,
-				      .stack = key.stack, .labels = key.labels, .text = key.reason,
-				      .peer_stack = catalog_add_frames(pipeline->catalog, 0, origin,
-								       ARRAY_SIZE(origin))},
-			      NULL);
+		pipeline_emit(
+			pipeline,
+			&(struct event){time, sum->ns, effective_samples(sum), EVENT_TASK_TIME,
+					.flags = key.flags, .pid = key.pid, .tid = key.tid,
+					.stack = without_addresses(pipeline->catalog, key.stack),
+					.labels = key.labels, .text = key.reason,
+					.peer_stack = catalog_add_frames(
+						pipeline->catalog, 0, origin, ARRAY_SIZE(origin))},
+			NULL);
 	}
 	keyed_vec_deinit(&decoder->sums);
 	decoder->summed_since = time;
@@ -322,8 +333,7 @@ static void flush(void *state, enum flush_cause cause, u64 time)
 
 		if (from < until)
 			add_to_sum(decoder, sighting->key,
-				   (struct weight){sighting->samples,
-						   scaled_amount(until - from, sighting->tasks)});
+				   scaled_amount(until - from, sighting->tasks), sighting->samples);
 		sighting->from = max_u64(from, until);
 	}
 	vec_keep_if(sighting, &decoder->sightings, sighting->from < sighting->to);

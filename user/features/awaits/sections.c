@@ -166,6 +166,7 @@ static void list_facts(const struct results *results, struct feature_facts *fact
 
 	if (run_has(&results->run, &awaits_feature))
 		ADD_FACTS(&facts->totals, number_field("task_wall_ns", times->wall.total.amount),
+			  number_field("task_sample_ns", (u64)task_sample_ns(results)),
 			  number_field("unread_tasks_ns", times->unread_ns));
 }
 
@@ -206,7 +207,14 @@ static void list_blind_spots(const struct results *results, blind_spot_list *spo
 			       "of tasks that kept moving, or whose memory could not be read");
 }
 
+/* By self time, nearly all of it is in the marks that end its stacks. */
+static bool replaces_functions(const struct results *results)
+{
+	return results_weight(results) == &task_wall_weight;
+}
+
 const struct summarizer awaits_summarizer = {
+	.replaces_functions = replaces_functions,
 	.sections = sections,
 	.option = "--awaits or --coro",
 	.list_facts = list_facts,

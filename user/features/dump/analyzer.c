@@ -66,7 +66,10 @@ static const char *caveat(const struct results *results)
 
 static const struct weight_type stacks;
 static const struct weight_family family = {{&stacks}, "stacks", "count", visit_entries, caveat};
-static const struct weight_type stacks = {"stacks", "Threads and tasks", "stacks", "objects", format_count, &dump_feature, .weigh = weigh, .profile = profile, .missing = missing, .family = &family};
+static const struct weight_type stacks = {"stacks",	    "Threads and tasks", "stacks",
+					  "objects",	    format_count,	 &dump_feature,
+					  .weigh = weigh,   .profile = profile,	 .missing = missing,
+					  .family = &family};
 
 const struct analyzer dump_analyzer = {
 	sizeof(struct dump),

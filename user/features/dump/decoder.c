@@ -97,13 +97,15 @@ static void dump_tasks(struct process_dump *dump, u64 time)
 		struct details details = {0};
 
 		set_text_detail(&details, DETAIL_TEXT, bytes_of(runtime, strlen(runtime)));
-		pipeline_emit(
-			pipeline,
-			&(struct event){time, .count = group->count, .kind = EVENT_TASK_STATE,
-					.pid = dump->pid, .tid = dump->pid,
-					.stack = group->key.chain, .labels = group->key.labels,
-					.text = group->key.reason, .peer_stack = group->key.origin},
-			&details);
+		pipeline_emit(pipeline,
+			      &(struct event){time, .count = group->count, .kind = EVENT_TASK_STATE,
+					      .pid = dump->pid, .tid = dump->pid,
+					      .stack = without_addresses(pipeline->catalog,
+									 group->key.chain),
+					      .labels = group->key.labels,
+					      .text = group->key.reason,
+					      .peer_stack = group->key.origin},
+			      &details);
 	}
 	pipeline_emit_loss(pipeline, LOSS_UNREAD_TASKS, dump->unread, time);
 	keyed_vec_deinit(&dump->groups);

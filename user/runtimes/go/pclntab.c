@@ -466,6 +466,13 @@ u64 go_table_unwrap(const struct function_table *table, u64 entry)
 	return !offset.failed && function_near(table, wrapped).entry == wrapped ? wrapped : entry;
 }
 
+bool go_table_is_wrapper(const struct function_table *table, u64 address)
+{
+	u64 entry = function_near(table, address).entry;
+
+	return go_table_unwrap(table, entry) != entry;
+}
+
 bool go_table_locate(const struct function_table *table, u64 address, struct source_frames *found)
 {
 	struct function function = function_near(table, address);

@@ -51,5 +51,7 @@ bool go_table_locate(const struct function_table *table, u64 address, struct sou
 char *go_type_name(const struct function_table *table, u64 address);
 /* N for a file that Go 1.N built, or 0. */
 u32 go_release(const struct elf_file *file);
+/* Whether the address is in a wrapper that go_table_unwrap() sees through. */
+bool go_table_is_wrapper(const struct function_table *table, u64 address);
 /* The function that a wrapper of a go statement calls, if that is fixed; else `entry` itself. */
 u64 go_table_unwrap(const struct function_table *table, u64 entry);

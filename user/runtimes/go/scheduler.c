@@ -86,13 +86,18 @@ static bool only_starts(const char *function)
 	       strstr(function, ".gowrap");
 }
 
-u32 goroutine_stack(struct catalog *catalog, u32 stack)
+u32 goroutine_stack(struct catalog *catalog, const struct binary *program, u32 stack)
 {
 	u32 frames[MAX_STACK_DEPTH];
 	size_t depth = catalog_stack_frames(catalog, stack, frames), first = 1;
 
 	if (depth < 2 || strcmp(name_of(catalog, frames[0]), "runtime.goexit") != 0)
 		return 0;
+	/* Before Go 1.22, a wrapper is named as a closure is. */
+	if (depth > 2 && program && go_table_of(program) &&
+	    go_table_is_wrapper(go_table_of(program),
+				catalog_frame(catalog, frames[first])->address))
+		first++;
 	while (first + 1 < depth && only_starts(name_of(catalog, frames[first])))
 		first++;
 	return catalog_add_frames(catalog, 0, frames + first, depth - first);
@@ -102,6 +107,7 @@ u32 goroutine_chain(struct namer *namer, const struct address_space *space, cons
 		    size_t count)
 {
 	struct catalog *catalog = namer->catalog;
+	const struct mapping *root = count ? address_space_find(space, pcs[count - 1]) : NULL;
 	u32 stack = 0, frames[MAX_STACK_DEPTH];
 
 	while (count--)
@@ -109,7 +115,9 @@ u32 goroutine_chain(struct namer *namer, const struct address_space *space, cons
 	while (catalog_stack(catalog, stack).depth > 2 &&
 	       starts_with(name_of(catalog, catalog_stack(catalog, stack).frame), "runtime."))
 		stack = catalog_stack(catalog, stack).caller;
-	return goroutine_stack(catalog, stack)
+	if (!stack)
+		return 0;
+	return goroutine_stack(catalog, root ? root->binary : NULL, stack)
 		       ?: catalog_add_frames(catalog, catalog_add_mark(catalog, 0, "[cut]"), frames,
 					     catalog_stack_frames(catalog, stack, frames));
 }

@@ -42,7 +42,7 @@ u32 goroutine_location(struct catalog *catalog, const struct address_space *spac
 /* Whether the runtime leaves such a one out of its count. */
 bool is_system_goroutine(const char *function);
 /* Without the runtime's own frames at its root. 0 unless it is a goroutine's, and whole. */
-u32 goroutine_stack(struct catalog *catalog, u32 stack);
+u32 goroutine_stack(struct catalog *catalog, const struct binary *program, u32 stack);
 /* For a parked one: also without those in which it went to sleep. The innermost address is first.
  */
 u32 goroutine_chain(struct namer *namer, const struct address_space *space, const u64 *pcs,

@@ -273,7 +273,7 @@ static u32 running_stack(struct task_reading *reading, u32 stack)
 {
 	struct catalog *catalog = reading->namer->catalog;
 
-	stack = goroutine_stack(catalog, stack);
+	stack = goroutine_stack(catalog, reading->binary, stack);
 	return is_system_goroutine(frame_name(
 		       catalog, catalog_frame(catalog, outermost_frame_id(catalog, stack))))
 		       ? 0
