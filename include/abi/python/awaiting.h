@@ -13,7 +13,6 @@
 #define PYTHON_GENERATOR_SIZE 152 /* up to the end of that */
 #define PYTHON_WRAPPED 16
 #define MAX_WRAPPER_SIZE 56
-#define MAX_PYTHON_BASES 6
 #define CYTHON_LABEL 112 /* which await it is at. Whether it runs follows */
 #define CYTHON_SIZE 120
 
@@ -189,7 +188,22 @@ ABI_INLINE bool is_python_gather(const void *reader, __u64 type)
 	       python_pointer(reader, name + sizeof(first)) == second;
 }
 
-/* The chain's first word. Whoever made a plain future often shows in its first callback. */
+/* Whoever has made a plain future often shows in its first callback. */
+ABI_INLINE __u64 classify_python_callback(struct python_await_reader *reader, __u64 callback)
+{
+	if (!(python_type_word(reader, callback, TYPE_FLAGS) & TYPE_IS_METHOD))
+		return PYTHON_WAITS_ON_FUTURE;
+
+	__u64 code = python_pointer(reader, callback + FUNCTION_CODE);
+
+	if (!is_python_code(reader, code))
+		return PYTHON_WAITS_ON_FUTURE;
+	return enter_python_code(&reader->codes, &reader->event, code, 0)
+		       ? reader->codes.code_id << PYTHON_ID_SHIFT | PYTHON_WAITS_ON_FUTURE
+		       : PYTHON_WAITER_UNREAD;
+}
+
+/* The chain's first word. */
 READING_FUNCTION __u64 classify_python_waiter(struct python_await_reader *reader)
 {
 	if (!reader || !reader->waiter)
@@ -210,17 +224,5 @@ READING_FUNCTION __u64 classify_python_waiter(struct python_await_reader *reader
 	if (!(python_pointer(reader, type + TYPE_FLAGS) & TYPE_IS_IMMUTABLE) &&
 	    is_python_gather(reader, type))
 		return PYTHON_WAITS_ON_GATHER;
-
-	__u64 callback = python_word(reader->codes.code, FUTURE_CALLBACK);
-
-	if (!(python_type_word(reader, callback, TYPE_FLAGS) & TYPE_IS_METHOD))
-		return PYTHON_WAITS_ON_FUTURE;
-
-	__u64 code = python_pointer(reader, callback + FUNCTION_CODE);
-
-	if (!is_python_code(reader, code))
-		return PYTHON_WAITS_ON_FUTURE;
-	return enter_python_code(&reader->codes, &reader->event, code, 0)
-		       ? reader->codes.code_id << PYTHON_ID_SHIFT | PYTHON_WAITS_ON_FUTURE
-		       : PYTHON_WAITER_UNREAD;
+	return classify_python_callback(reader, python_word(reader->codes.code, FUTURE_CALLBACK));
 }

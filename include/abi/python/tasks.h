@@ -78,6 +78,7 @@ enum python_waiter {
 #define CYTHON_NAME 80
 #define CYTHON_CODE 96
 
+#define MAX_PYTHON_BASES 6
 #define TYPE_IS_IMMUTABLE (1 << 8) /* as those in C are */
 #define TYPE_IS_ON_HEAP (1 << 9)
 #define TYPE_IS_METHOD (1 << 17)

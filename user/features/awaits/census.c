@@ -4,7 +4,7 @@
 
 #include "features/awaits/readers.h"
 
-#define CHUNK 64 /* tasks that share their copies of pages */
+#define CHUNK 256 /* tasks that share their copies of pages */
 #define MAX_REREADS 4
 #define MAX_AWAITERS 32 /* above one task */
 /* Where listing a task costs a fraction of reading it, a long list is worth reading more of. */

@@ -23,9 +23,12 @@ struct search {
 	u64 children; /* so far */
 };
 
+/* Of the type in C from which a class derives. */
 static u64 base_size(struct remote *remote, u64 type)
 {
-	while (!(remote_word(remote, type + TYPE_FLAGS) & TYPE_IS_IMMUTABLE) && !remote->failed)
+	for (int i = 0;
+	     i < MAX_PYTHON_BASES && !(remote_word(remote, type + TYPE_FLAGS) & TYPE_IS_IMMUTABLE);
+	     i++)
 		type = remote_word(remote, type + TYPE_BASE);
 	return remote_word(remote, type + TYPE_SIZE);
 }
@@ -74,8 +77,8 @@ struct future read_future(struct remote *remote, u64 address)
 	return future;
 }
 
-/* 0 beyond the last. All but a first in C are in pairs with their contexts. */
-static u64 callback_at(struct remote *remote, const struct future *future, u64 index)
+/* All but a first in C are in pairs with their contexts. */
+u64 callback_at(struct remote *remote, const struct future *future, u64 index)
 {
 	u64 first = future->is_in_c ? remote_word(remote, future->address + FUTURE_CALLBACK) : 0;
 

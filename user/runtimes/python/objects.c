@@ -65,6 +65,9 @@ char *python_text(struct python_strings strings, struct bytes object)
 
 	if (!(state & IS_COMPACT) || (width != 1 && width != 2 && width != 4))
 		return NULL;
+	if (state & IS_ASCII && length && length <= characters.size &&
+	    !memchr(characters.data, 0, length))
+		return xstrndup((const char *)characters.data, length);
 	/* Zeros stand where the rest could not be read. */
 	for (u8 utf8[4]; length && bytes_uint_at(characters, 0, width); length--)
 		buffer_append(&text, utf8,

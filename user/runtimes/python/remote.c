@@ -5,7 +5,6 @@
 #define MAX_NAME_SIZE 64
 #define MAX_HINTS 4096
 #define MAX_SLOTS 64
-#define MAX_BASES 8
 #define MAX_SET_SLOTS (1 << 26)
 
 #define TYPE_MEMBERS 240
@@ -237,7 +236,7 @@ u64 remote_attribute(struct remote *remote, u64 object, const char *name)
 	u64 type = remote_type(remote, object);
 	u64 value = type ? remote_item(remote, attributes_of(remote, object, type), name) : 0;
 
-	for (int i = 0; i < MAX_BASES && type && !value; i++) {
+	for (int i = 0; i < MAX_PYTHON_BASES && type && !value; i++) {
 		if (remote_word(remote, type + TYPE_FLAGS) & TYPE_IS_IMMUTABLE)
 			break;
 		value = find_slot(remote, object, type, name);

@@ -2,7 +2,7 @@
 #include "runtimes/python/tasks.h"
 
 #include "base/text.h"
-#include "features/labels/limits.h"
+#include "features/labels/labels.h"
 #include "os/clock.h"
 #include "runtimes/python/chains.h"
 
@@ -145,7 +145,9 @@ static u64 classify_waiter(struct task_walk *walk)
 	if (!waiter.is_pending)
 		return remote_attribute(&walk->remote, waiter.address, "_state") ? PYTHON_IS_READY
 										 : word;
-	return waiter.is_task ? PYTHON_WAITS_ON_TASK : word;
+	return waiter.is_task ? PYTHON_WAITS_ON_TASK
+			      : classify_python_callback(&walk->reader,
+							 callback_at(&walk->remote, &waiter, 0));
 }
 
 static struct waiting_frame find_waiting_frame(struct task_walk *walk,
@@ -237,7 +239,7 @@ static bool describe_wait(struct task_walk *walk, const struct future *task, boo
 		return false;
 	view->chain = chain.stack ?: catalog_add_stack(naming.namer->catalog, 0, view->location);
 	view->reason = chain.reason;
-	if (task->waiter && walk->words[0] != PYTHON_IS_READY)
+	if (starts_with(catalog_string(naming.namer->catalog, chain.reason), "task"))
 		view->awaits_tasks = awaits_tasks(walk->reading, &walk->remote, task,
 						  find_waiting_frame(walk, &chain));
 	return true;

@@ -57,6 +57,8 @@ struct future {
 
 /* Anything else is not pending. */
 struct future read_future(struct remote *remote, u64 address);
+/* 0 beyond the last. */
+u64 callback_at(struct remote *remote, const struct future *future, u64 index);
 /* The task that is parked until this future is done, or 0. */
 u64 find_awaiter(struct task_reading *reading, struct remote *remote, const struct future *future);
 
