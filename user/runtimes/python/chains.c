@@ -49,7 +49,7 @@ static const struct known_wait {
 	{OF_UVLOOP, "Loop.start_tls", AWAITS_SOCKET, "connect"},
 	{OF_UVLOOP, "Loop.get*info", AWAITS_THREAD, "resolver"},
 	{OF_UVLOOP, "Server.serve_forever", AWAITS_SOCKET, "accept"},
-	{OF_ANYIO, "*run_sync_in_worker_thread", AWAITS_THREAD, "anyio"},
+	{OF_ANYIO, "*run_sync_in_worker_thread", AWAITS_THREAD, "anyio", true},
 	{OF_ANYIO, "TaskGroup.__aexit__", AWAITS_TASK, "TaskGroup"},
 	{OF_ANYIO, "TaskGroup.start", AWAITS_TASK, "TaskGroup"},
 	{OF_ANYIO, "MemoryObjectReceiveStream.receive", AWAITS_CHANNEL, "receive", true},

@@ -13,7 +13,7 @@ static const struct language_facts language = {
 	.instead_of_probes = "To see a Python function's time, sample with --off-cpu in place of "
 			     "probes, and give its name to 'report --function'",
 	.library_directories = (const char *const[]){"/lib/python3", "/lib64/python3", "-packages/",
-						     "<frozen ", NULL},
+						     "<frozen ", ".pyx", NULL},
 	.frame_kind = PYTHON_FRAMES,
 	.unread_end = STACK_RUNTIME_NOT_READ,
 	.unread_name = {"python_not_read", "has Python frames that could not be read"},
