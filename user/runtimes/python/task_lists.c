@@ -11,8 +11,9 @@
 #define MAX_THREADS 65536
 #define ATTEMPTS 4
 #define MAX_BROKEN_LINKS 256
-#define SLOTS_IN_RUN 16	  /* a part of a set is taken in runs of these */
-#define KNOWN_IN_A_ROW 64 /* after which a list is taken to have nothing new */
+#define SLOTS_IN_RUN 8	  /* a part of a set is taken in runs of these */
+#define IN_ORDER 64 /* tasks in a row, after which a list is taken to have nothing new */
+#define LINKS_PER_READ 32 /* that cost less than reading one task */
 #define WEAK_REFERENT 16
 
 /* Places in the table of offsets that _asyncio has from 3.14 on. */
@@ -219,16 +220,16 @@ static struct link read_link(struct listing *listing, u64 node)
 	return link;
 }
 
-/* Returns whether it is new. */
-static bool add_place(struct python_process *process, u64 node)
+/* It is the newest so far. */
+static void add_place(struct python_process *process, u64 node)
 {
 	u64 task = node - process->links.node;
 
-	if (map_get(&process->is_place, task) || process->places.count >= MAX_TASKS)
-		return false;
-	map_put(&process->is_place, task, true);
-	vec_push(&process->places, task);
-	return true;
+	if (process->places.count >= MAX_TASKS)
+		return;
+	if (!map_get(&process->ranks, task))
+		vec_push(&process->places, task);
+	map_put(&process->ranks, task, ++process->newest);
 }
 
 /* A task that ends is unlinked under our feet. We then go back to one that still has its place. */
@@ -258,14 +259,26 @@ static bool walk_whole(struct listing *listing, u64 head)
 	return true;
 }
 
-/* New tasks are at the end. */
+/*
+ * New tasks are at the end, often in places that we know. The older ones show by still being in the
+ * order in which we met them.
+ */
 static void walk_newest(struct listing *listing, u64 head)
 {
-	u64 node = read_link(listing, head).previous;
+	struct python_process *process = listing->process;
+	auto_vec address_list nodes = {0};
+	u64 node = read_link(listing, head).previous, later = UINT64_MAX;
 
-	for (int known = 0; node && node != head && known < KNOWN_IN_A_ROW;
-	     node = read_link(listing, node).previous)
-		known = add_place(listing->process, node) ? 0 : known + 1;
+	for (int in_order = 0; node && node != head && in_order < IN_ORDER && nodes.count <= process->places.count;
+	     node = read_link(listing, node).previous) {
+		u64 rank = map_get(&process->ranks, node - process->links.node);
+
+		in_order = rank && rank < later ? in_order + 1 : 0;
+		later = rank ?: UINT64_MAX;
+		vec_push(&nodes, node);
+	}
+	while (nodes.count)
+		add_place(process, nodes.items[--nodes.count]);
 }
 
 /*
@@ -276,13 +289,13 @@ static void renew_places(struct listing *listing, size_t wanted)
 {
 	struct python_process *process = listing->process;
 
-	add_to(&process->walk_credit, wanted);
+	process->walk_credit += min_u64(wanted, MAX_TASKS) * LINKS_PER_READ;
 
 	bool is_whole = process->walk_credit >= process->places.count;
 
 	if (is_whole) {
 		process->walk_credit = process->places.count = 0;
-		map_deinit(&process->is_place);
+		map_deinit(&process->ranks);
 	}
 	vec_for_each(head, &listing->heads) {
 		if (is_whole)
@@ -321,12 +334,14 @@ void list_python_tasks(struct task_reading *reading, size_t wanted, struct task_
 	u64 step = max_u64(total / max_u64(wanted, 1), 1);
 	u64 first = mix(hash_seed, process->listed_at) % step;
 
-	list->scale = (double)step;
 	vec_for_each(set, &listing.sets)
 		list_set(&listing, *set, first, step);
 	for (u64 i = first; i < process->places.count; i += step)
 		vec_push(&list->ids, process->places.items[i]);
 	drop_repeats(&list->ids);
+	/* Runs of slots are unevenly full, so this is steadier than the step. */
+	if (step > 1 && list->ids.count)
+		list->scale = (double)total / (double)list->ids.count;
 	vec_deinit(&listing.sets);
 	vec_deinit(&listing.heads);
 }

@@ -275,7 +275,7 @@ static void read_task(struct task_reading *reading, u64 id, struct task_view *vi
 
 	if (!task.is_task || !task.is_pending || !task.coroutine) {
 		/* What has taken a task's place is none of ours. A task of another class is. */
-		bool is_gone = map_get(&process->is_place, id) ||
+		bool is_gone = map_get(&process->ranks, id) ||
 			       (!walk.remote.failed && (task.is_task || task.is_in_c ||
 							!page_cache_word(reading->memory, id)));
 
@@ -363,7 +363,7 @@ static void deinit_process(void *state)
 	map_deinit(&process->hints);
 	map_deinit(&process->without_asyncio);
 	vec_deinit(&process->places);
-	map_deinit(&process->is_place);
+	map_deinit(&process->ranks);
 }
 
 const struct task_reader asyncio_tasks = {

@@ -30,8 +30,8 @@ struct python_process {
 		u64 node, in_interpreter, in_thread;
 	} links;
 	address_list places; /* where those have had tasks since they were last walked whole */
-	struct map is_place;
-	u64 walk_credit;
+	struct map ranks; /* of those: the later in its list, the higher */
+	u64 newest, walk_credit;
 };
 
 static inline struct remote remote_of(struct task_reading *reading, u64 budget)
