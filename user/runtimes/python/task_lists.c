@@ -12,7 +12,7 @@
 #define ATTEMPTS 4
 #define MAX_BROKEN_LINKS 256
 #define SLOTS_IN_RUN 8	  /* a part of a set is taken in runs of these */
-#define IN_ORDER 64 /* tasks in a row, after which a list is taken to have nothing new */
+#define IN_ORDER 64	  /* tasks in a row, after which a list is taken to have nothing new */
 #define LINKS_PER_READ 32 /* that cost less than reading one task */
 #define WEAK_REFERENT 16
 
@@ -269,7 +269,8 @@ static void walk_newest(struct listing *listing, u64 head)
 	auto_vec address_list nodes = {0};
 	u64 node = read_link(listing, head).previous, later = UINT64_MAX;
 
-	for (int in_order = 0; node && node != head && in_order < IN_ORDER && nodes.count <= process->places.count;
+	for (int in_order = 0;
+	     node && node != head && in_order < IN_ORDER && nodes.count <= process->places.count;
 	     node = read_link(listing, node).previous) {
 		u64 rank = map_get(&process->ranks, node - process->links.node);
 

@@ -300,6 +300,13 @@ static void list_tasks(struct task_reading *reading, size_t wanted, struct task_
 	process->listed_at = monotonic_now();
 	process->owner = process->owner ?: mix(process->listed_at, reading->pid);
 	list_python_tasks(reading, wanted, list);
+	if (!list->unread)
+		return;
+	/* A thread may have ended, or a table moved, just as it was read. */
+	vec_deinit(&list->ids);
+	*list = (struct task_list){.scale = 1};
+	page_cache_forget(reading->memory);
+	list_python_tasks(reading, wanted, list);
 }
 
 static bool is_interpreter(const struct elf_file *file)

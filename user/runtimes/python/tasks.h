@@ -30,7 +30,7 @@ struct python_process {
 		u64 node, in_interpreter, in_thread;
 	} links;
 	address_list places; /* where those have had tasks since they were last walked whole */
-	struct map ranks; /* of those: the later in its list, the higher */
+	struct map ranks;    /* of those: the later in its list, the higher */
 	u64 newest, walk_credit;
 };
 
