@@ -67,21 +67,27 @@ ABI_INLINE __u64 python_frame_at(const struct python_code_reader *codes, __u64 i
 	return codes->code_id << PYTHON_ID_SHIFT | position << PYTHON_POSITION_SHIFT;
 }
 
-ABI_INLINE enum python_step step_python_generator(struct python_await_reader *reader, __u64 object)
+/* `copied` is how much of it the reader's `code` holds. */
+ABI_INLINE enum python_step step_python_generator(struct python_await_reader *reader, __u64 object,
+						  __u64 copied)
 {
 	const struct python_layout *layout = &reader->layout;
 	const struct python_source *source = &reader->codes.source;
 	__u64 *copy = reader->codes.code;
 
-	if (!read_target(reader, copy, PYTHON_GENERATOR_SIZE, object))
+	if (copied < PYTHON_GENERATOR_SIZE &&
+	    !read_target(reader, copy, PYTHON_GENERATOR_SIZE, object))
 		return PYTHON_UNREAD_LEVEL;
 
 	__s8 state = (__s8)python_int(copy, layout->state);
 	__u64 instruction = python_word(copy, layout->frame + source->position);
 	__u64 top = python_word(copy, layout->frame + PYTHON_STACK_TOP);
+	__u64 end = layout->minor < 14
+			    ? layout->frame + source->frame_size + (__u32)top * sizeof(__u64)
+			    : top - object;
+	__u64 slot = end - layout->awaited * sizeof(__u64);
+	__u64 awaited = slot < copied ? python_word(copy, slot) : 0;
 
-	if (layout->minor < 14)
-		top = object + layout->frame + source->frame_size + (__u32)top * sizeof(__u64);
 	if (state < layout->created || state > layout->executing ||
 	    !enter_python_code(&reader->codes, &reader->event,
 			       python_word(copy, layout->frame + source->code) & ~PYTHON_TAG_BITS,
@@ -94,8 +100,7 @@ ABI_INLINE enum python_step step_python_generator(struct python_await_reader *re
 		return PYTHON_NEW_LEVEL;
 	if (!python_is_awaiting(reader, state, instruction))
 		return PYTHON_LEVEL;
-	reader->next =
-		python_pointer(reader, top - layout->awaited * sizeof(__u64)) & ~PYTHON_TAG_BITS;
+	reader->next = (awaited ?: python_pointer(reader, object + slot)) & ~PYTHON_TAG_BITS;
 	return reader->next ? PYTHON_LEVEL : PYTHON_UNREAD_LEVEL;
 }
 
@@ -138,9 +143,16 @@ READING_FUNCTION int step_python_chain(struct python_await_reader *reader)
 		return PYTHON_UNREAD_LEVEL;
 
 	__u64 object = reader->next, *copy = reader->codes.code;
+	/* Each read is dear, and one will do for most generators. The next page may be absent. */
+	__u64 copied = STACK_PAGE_SIZE - object % STACK_PAGE_SIZE;
 
+	if (copied < PYTHON_WRAPPED + sizeof(__u64))
+		copied = PYTHON_WRAPPED + sizeof(__u64);
+	barrier_var(copied);
+	if (copied > sizeof(reader->codes.code))
+		copied = sizeof(reader->codes.code);
 	reader->next = 0;
-	if (!read_target(reader, copy, PYTHON_WRAPPED + sizeof(__u64), object))
+	if (!read_target(reader, copy, copied, object))
 		return PYTHON_UNREAD_LEVEL;
 
 	__u64 type = python_word(copy, PYTHON_OBJECT_TYPE),
@@ -165,8 +177,9 @@ READING_FUNCTION int step_python_chain(struct python_await_reader *reader)
 			return PYTHON_NO_LEVEL;
 		}
 		reader->generator_type = type;
+		copied = 0;
 	}
-	return step_python_generator(reader, object);
+	return step_python_generator(reader, object, copied);
 }
 
 /* The size of the type in C from which a class derives, or 0 if that cannot be read. */
