@@ -12,7 +12,7 @@ static const struct known_wait {
 	enum awaited awaited;
 	const char *word;
 	bool is_built_on_others; /* so it also speaks for the frames that it awaits */
-	u32 last_minor;
+	u8 last_minor;
 } known_waits[] = {
 	{OF_ASYNCIO, "sleep", AWAITS_TIMER, "sleep"},
 	{OF_ASYNCIO, "__sleep0", AWAITS_TURN},
