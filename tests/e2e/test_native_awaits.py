@@ -1,8 +1,9 @@
-"""The await chains of runtimes that keep no list of their tasks. The full tests have more builds."""
+"""The await chains of runtimes that keep no list of their tasks. The full tests have more."""
 
 import json
 
 import pytest
+
 from harness import WORKLOADS
 from harness.bounds import Between
 from harness.calls import MS

@@ -1,6 +1,9 @@
 """The await chains of C++20, Boost and Nim, in other builds than those of the core tests."""
 
+import re
+
 import pytest
+
 from harness import WORKLOADS
 from harness.bounds import Between
 from harness.coroutines import follow, line_of
@@ -11,7 +14,7 @@ CPP20 = "-std=c++20"
 
 @pytest.mark.parametrize("start", ["-DLAZY", "-DEAGER"])
 @pytest.mark.parametrize(
-    ("compiler", "level"), [("g++", "-O0"), ("clang++", "-O0"), ("clang++", "-O2")]
+    ("compiler", "level"), [("g++", "-O0"), ("g++", "-Os"), ("clang++", "-O0"), ("clang++", "-O2")]
 )
 def test_cpp(host, build, compiler, level, start):
     found = follow(host, build("orders.cpp", CPP20, level, start, compiler=compiler))
@@ -80,3 +83,11 @@ def test_nim_without_lines(host, build):
         ("serve", "handleOrder", "queryStock", "readReply"): 4,
         ("serve", "handleOrder", "readReply"): 2,
     }
+
+
+def test_nim_1_with_orc_gives_no_wrong_line(host, build):
+    """There only the switch on a proc's state has a line of the proc's, and no await's."""
+    found = follow(host, build("orders.nim", "--debugger:native", "--mm:orc"))
+    for chain, _ in chains_of(found, "orders.nim"):
+        assert any(re.fullmatch(chain.lower().replace("?", r"\w+"), each) for each in SHARED), chain
+    assert sum(row["waits"] for row in found.of("awaits", "readReply")) == 6

@@ -58,7 +58,9 @@ def waits_of(found, source):
 
 
 def check_chains(waits, expected):
-    assert {chain: (row["waits"], row["reason"] == "task") for chain, row in waits.items()} == expected
+    assert {
+        chain: (row["waits"], row["reason"] == "task") for chain, row in waits.items()
+    } == expected
 
 
 def check_reply_times(found, waits, name):

@@ -62,18 +62,23 @@ static u64 referent_of(struct hooked_process *process, const struct probe_hit *h
 }
 
 /*
- * No write was seen: the promise is new to us, or is awaited once more by the same one, as a
- * generator is. Then the one that it refers to must have just made way for it.
+ * Where no write is seen, as when a generator is awaited once more by the same one: the coroutine
+ * that has just made way for this one, if the word refers to it. Else 0. A word that `may_be_new`
+ * has not been seen before, or is where such promises keep their awaiter.
  */
-static bool is_resumed_by(struct hooked_process *process, const struct probe_hit *hit, u64 word,
-			  u64 awaiter, bool is_known_slot)
+static u64 resumer_in(struct hooked_process *process, const struct probe_hit *hit, u64 word,
+		      bool may_be_new, bool is_known_slot)
 {
 	const struct last_suspension *last = last_suspension_of(process, hit);
 	u64 running;
 
-	if (last->id == awaiter)
-		return is_known_slot || last->hands_over || word != awaiter;
-	return find_running(process, hit, &running) && running == awaiter;
+	if (last->id && refers_to_frame(word, last->id))
+		return last->hands_over || is_known_slot || (may_be_new && word != last->id)
+			       ? last->id
+			       : 0;
+	return may_be_new && find_running(process, hit, &running) && refers_to_frame(word, running)
+		       ? running
+		       : 0;
 }
 
 void continuations_at_resume(struct hooked_process *process, const struct probe_hit *hit, u64 id,
@@ -86,12 +91,12 @@ void continuations_at_resume(struct hooked_process *process, const struct probe_
 	for (size_t slot = 0; promise.size >= sizeof(u64) && slot < MAX_PROMISE_WORDS; slot++) {
 		u64 word = bytes_u64(&promise);
 		bool is_seen = before && slot < before->count, is_known = known_slots >> slot & 1;
-		bool has_changed = is_seen && before->words[slot] != (u32)word;
 		u64 awaiter =
-			has_changed || is_known || !is_seen ? referent_of(process, hit, word) : 0;
+			is_seen && before->words[slot] != (u32)word
+				? referent_of(process, hit, word)
+				: resumer_in(process, hit, word, !is_seen || is_known, is_known);
 
-		if (awaiter &&
-		    (has_changed || is_resumed_by(process, hit, word, awaiter, is_known)))
+		if (awaiter)
 			link_by_slot(process, hit, awaiter, id, slot);
 	}
 	last_suspension_of(process, hit)->id = 0;

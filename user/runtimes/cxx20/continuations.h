@@ -15,7 +15,7 @@ struct suspension {
 	u64 id;
 	struct bytes promise;
 	struct bytes references; /* the addresses of words that refer to it */
-	bool hands_over;	 /* it ends in a jump to another function */
+	bool hands_over;	 /* it ends in a jump, as of a symmetric transfer */
 };
 
 /* Call it before the pause. */

@@ -79,6 +79,14 @@ static struct hook frame_hook(int number, const struct coroutine_code *code, u16
 							   READ_SIZED_TEXT}}};
 }
 
+/* Whether it may be a jump to another coroutine. */
+static bool may_transfer(const struct function_body *body, const struct insn *exit)
+{
+	const char *callee = callee_of(body, exit) ?: "";
+
+	return exit->may_leave || stem_before(callee, ".resume") || stem_before(callee, ".actor");
+}
+
 /* From `insn` or, with NULL, from the entry, until the coroutine suspends. */
 static void plan_run(struct hook_planning *planning, const struct coroutine_code *code,
 		     const struct function_body *body, const struct insn *insn, struct hook begin)
@@ -95,9 +103,7 @@ static void plan_run(struct hook_planning *planning, const struct coroutine_code
 		struct planned_site *site = &plan->sites.items[i];
 		const struct insn *exit = insn_at(body->parts.items, site->address);
 
-		if (site->hook == HOOK_SUSPENDED && exit &&
-		    (exit->may_leave ||
-		     vec_find(call, &body->tail_calls, call->insn.plain.address == site->address)))
+		if (site->hook == HOOK_SUSPENDED && exit && may_transfer(body, exit))
 			site->hook = HOOK_HANDS_OVER;
 	}
 	plan_calls_within(planning, body);

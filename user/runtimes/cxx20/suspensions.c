@@ -8,7 +8,7 @@
 #define MAX_PROLOGUE_INSNS 1024
 #define MAX_INSNS_FROM_CONSTANT 32
 #define GCC_INDEX_SIZE 2
-#define MAX_MERGED_SIZE 4 /* of a store to the index and its neighbours at once */
+#define MAX_MERGED_SIZE 4 /* of an access to the index and its neighbours at once */
 
 /* A store of a constant that may be the index. */
 struct index_store {
@@ -51,7 +51,7 @@ static bool is_same(struct resume_index a, struct resume_index b)
 
 /* The load that decides the first branch, which `index` is from. NULL if there is none. */
 static const struct insn *find_dispatch(const struct function_body *body, enum flow last_flow,
-					struct resume_index *index)
+					u8 max_size, struct resume_index *index)
 {
 	const struct code_part *part = body->parts.items;
 	const struct insn *insn = insn_at(part, body->entry);
@@ -60,7 +60,7 @@ static const struct insn *find_dispatch(const struct function_body *body, enum f
 		struct data_flow flow = data_flow_of(body, insn);
 
 		*index = as_index(flow.read_from, flow.memory_size);
-		if (index->size && index->size <= GCC_INDEX_SIZE)
+		if (index->size && index->size <= max_size)
 			return insn;
 		if (insn->plain.flow == FLOW_JUMP)
 			insn = insn_at(part, insn->plain.target);
@@ -113,13 +113,25 @@ static void list_stores(struct hook_planning *planning, const struct function_bo
 	}
 }
 
+/* clang's own flags are set by code that has none. */
+static bool is_without_line(const struct index_store *store)
+{
+	return store->place.file && !store->place.line;
+}
+
+static bool writes(const struct index_store *store, struct resume_index index)
+{
+	return store->to.offset <= index.offset &&
+	       (i64)index.offset + index.size <= (i64)store->to.offset + store->to.size;
+}
+
 /* With one place to suspend at, clang stores a 0 and never looks at it. */
 static struct resume_index only_zeroed_byte(const store_list *stores)
 {
 	struct resume_index index = {0};
 
 	vec_for_each(store, stores) {
-		if (store->value || store->to.size != 1)
+		if (store->value || store->to.size != 1 || is_without_line(store))
 			continue;
 		if (index.size && !is_same(index, store->to))
 			return (struct resume_index){0};
@@ -141,10 +153,7 @@ static bool is_made_up(struct hook_planning *planning, const struct function_bod
 /* Leaves those that write the index, each with the value that it gives to that. */
 static void keep_stores_to(store_list *stores, struct resume_index index)
 {
-	vec_keep_if(store, stores,
-		    store->to.offset <= index.offset &&
-			    (i64)index.offset + index.size <=
-				    (i64)store->to.offset + store->to.size);
+	vec_keep_if(store, stores, writes(store, index));
 	vec_for_each(store, stores) {
 		store->value >>= 8 * (index.offset - store->to.offset);
 		store->value &= (1U << 8 * index.size) - 1;
@@ -190,22 +199,24 @@ static struct resume_index index_of_clang(struct hook_planning *planning,
 	struct resume_index index;
 	/* What all its paths begin with can come first. Only lines tell that from the program's. */
 	enum flow last_flow = binary_dwarf(planning->binary) ? FLOW_CALL : FLOW_PADDING;
-	const struct insn *dispatch = find_dispatch(resumer, last_flow, &index);
+	const struct insn *dispatch = find_dispatch(resumer, last_flow, GCC_INDEX_SIZE, &index);
 
-	return dispatch && is_made_up(planning, resumer, dispatch) ? index
-								   : only_zeroed_byte(stores);
+	if (dispatch && is_made_up(planning, resumer, dispatch) &&
+	    vec_find(store, stores, writes(store, index) && !is_without_line(store)))
+		return index;
+	return only_zeroed_byte(stores);
 }
 
 static struct resume_index index_of_gcc(struct hook_planning *planning,
 					const struct function_body *resumer)
 {
 	struct resume_index index;
-	const struct insn *dispatch = find_dispatch(resumer, FLOW_PADDING, &index);
+	const struct insn *dispatch = find_dispatch(resumer, FLOW_PADDING, MAX_MERGED_SIZE, &index);
 
-	if (!dispatch || index.size != GCC_INDEX_SIZE)
+	if (!dispatch || index.size < GCC_INDEX_SIZE)
 		return (struct resume_index){0};
 	mark_closing_line(planning, dispatch);
-	return index;
+	return (struct resume_index){index.offset, GCC_INDEX_SIZE};
 }
 
 struct suspensions plan_suspensions(struct hook_planning *planning,

@@ -232,10 +232,11 @@ static struct source_frame place_of_resumption(const struct iterator *iterator, 
 			break;
 
 		struct source_frame place = place_of(iterator, insn);
-		bool is_of_switch = insn->plain.flow >= FLOW_BRANCH ||
-				    data_flow_of(body, insn).reads & dispatch.holders;
 
-		if (has_branched && place.line && !is_of_switch)
+		/* Nim 1 gives the switch one of the proc's lines, which says nothing. */
+		if (!has_branched && place.line)
+			break;
+		if (place.line)
 			return place;
 		if (has_branched && insn->plain.flow == FLOW_CALL)
 			break;
