@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 from harness import WORKLOADS
 from harness.builds import build_workload
@@ -33,6 +34,17 @@ def from_conda(package, *options):
             )
 
     return made_once(("conda", package, options), install) / "in"
+
+
+def from_pypi(python, *packages):
+    """The interpreter of a virtual environment that has just those, each with its version."""
+
+    def install(directory):
+        subprocess.run([python, "-m", "venv", "--without-pip", directory], check=True)
+        pip = [sys.executable, "-m", "pip", "--python", directory / "bin" / "python3"]
+        subprocess.run([*pip, "install", "-q", "--no-deps", *packages], check=True)
+
+    return made_once(("pypi", version_of(python), packages), install) / "bin" / "python3"
 
 
 def build_with_go(release, workload, *flags):

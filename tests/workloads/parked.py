@@ -1,10 +1,12 @@
-"""Parks tasks in every way that asyncio has, prints "ready", and stays.
+"""Parks tasks in every way that asyncio has, prints "ready", their number and its PID, and stays.
+With `churn`, as many again keep ending, and each spawns its successor.
 
-usage: parked.py [c|python|uvloop|eager|debug|fork] [CROWD] [SECONDS]
+usage: parked.py [c|python|uvloop|eager|debug|fork|churn] [CROWD] [SECONDS]
 """
 
 import asyncio
 import os
+import random
 import socket
 import sys
 import threading
@@ -16,6 +18,7 @@ CROWD = int(sys.argv[2]) if len(sys.argv) > 2 else 100
 SECONDS = float(sys.argv[3]) if len(sys.argv) > 3 else 120
 LONG = 3600
 kept = []
+visitors = set()
 
 
 def spawn(coroutine, name=None):
@@ -183,7 +186,15 @@ def in_thread(function, name):
     started.wait()
 
 
+async def visitor():
+    await asyncio.sleep(random.uniform(0, 2))
+    visitors.add(asyncio.create_task(visitor()))
+    visitors.remove(asyncio.current_task())
+
+
 async def main():
+    if MODE == "churn":
+        visitors.update(asyncio.create_task(visitor()) for _ in range(CROWD))
     if MODE == "eager":
         asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
     for _ in range(CROWD):

@@ -172,7 +172,7 @@ static struct waiting_frame find_waiting_frame(struct task_walk *walk,
 	return (struct waiting_frame){""};
 }
 
-/* asyncio's own names, from Task-1 on, say nothing. From 3.12 on they begin as numbers. */
+/* asyncio's own names say nothing: Task-1 and so on, or in 3.13 "None" from a factory. */
 static u32 labels_of(struct task_walk *walk, const struct future *task)
 {
 	struct remote *remote = &walk->remote;
@@ -182,7 +182,7 @@ static u32 labels_of(struct task_walk *walk, const struct future *task)
 				: remote_attribute(remote, task->address, "_name"));
 	const char *number = name && starts_with(name, "Task-") ? name + strlen("Task-") : NULL;
 
-	if (!name || (number && !number[strspn(number, "0123456789")]))
+	if (!name || !strcmp(name, "None") || (number && !number[strspn(number, "0123456789")]))
 		return 0;
 	return add_task_labels(walk->reading,
 			       &(struct label_text){bytes_of("task", strlen("task")),
