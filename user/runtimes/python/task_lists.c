@@ -15,6 +15,8 @@
 #define IN_ORDER 64	  /* tasks in a row, after which a list is taken to have nothing new */
 #define LINKS_PER_READ 32 /* that cost less than reading one task */
 #define WEAK_REFERENT 16
+#define MODULE_STATE(minor) ((minor) == 14 ? 32 : 24)
+#define STATE_OFFSETS 152 /* where that of _asyncio points to its table of offsets */
 
 /* Places in the table of offsets that _asyncio has from 3.14 on. */
 enum { TASK_SIZE, TASK_NODE = 6, INTERPRETER_LIST = 8, THREAD_LIST = 12, ASYNCIO_OFFSETS };
@@ -97,12 +99,8 @@ static u64 find_asyncio(struct listing *listing, struct remote *remote, u64 inte
 	return module;
 }
 
-/* That module is a file of its own, or part of the interpreter. */
-static bool read_link_offsets(struct listing *listing, const struct binary *binary)
+static bool take_link_offsets(struct listing *listing, struct bytes table)
 {
-	const struct elf_section *section =
-		binary->elf ? elf_file_section(binary->elf, ".AsyncioDebug") : NULL;
-	struct bytes table = elf_section_bytes(section);
 	u64 words[ASYNCIO_OFFSETS];
 
 	for (size_t i = 0; i < ASYNCIO_OFFSETS; i++)
@@ -115,17 +113,29 @@ static bool read_link_offsets(struct listing *listing, const struct binary *bina
 	return true;
 }
 
-static bool knows_links(struct listing *listing)
+static struct bytes offsets_in_file(const struct binary *binary)
 {
-	u64 address;
+	return elf_section_bytes(binary->elf ? elf_file_section(binary->elf, ".AsyncioDebug") : NULL);
+}
 
-	if (listing->process->links.node || read_link_offsets(listing, listing->reading->binary))
+/*
+ * The module is part of the interpreter, or a file of its own. We hear of that some time after its
+ * import, and its table may be on a page that is not in memory, so both places are tried.
+ */
+static bool find_link_offsets(struct listing *listing, u64 module)
+{
+	struct page_cache *memory = listing->reading->memory;
+	u64 state = page_cache_word(memory, module + MODULE_STATE(listing->remote.layout->minor));
+	u64 words[ASYNCIO_OFFSETS], address;
+
+	page_cache_read(memory, words, sizeof(words), page_cache_word(memory, state + STATE_OFFSETS));
+	if (take_link_offsets(listing, bytes_of(words, sizeof(words))) ||
+	    take_link_offsets(listing, offsets_in_file(listing->reading->binary)))
 		return true;
 	vec_for_each(mapping, &listing->reading->space->mappings)
-		if (mapping->binary &&
-		    starts_with(path_basename(mapping->binary->source->path), "_asyncio.") &&
+		if (mapping->binary && starts_with(path_basename(mapping->binary->source->path), "_asyncio.") &&
 		    mapping_file_address(mapping, mapping->start, &address) &&
-		    read_link_offsets(listing, mapping->binary))
+		    take_link_offsets(listing, offsets_in_file(mapping->binary)))
 			return true;
 	return false;
 }
@@ -135,10 +145,13 @@ static void find_heads(struct listing *listing, struct remote *remote, u64 inter
 	const struct python_build *build = listing->reading->file;
 	auto_vec address_list threads = {0};
 
-	if (!knows_links(listing)) {
-		remote->failed |= !!remote_item(
-			remote, modules_of(listing->reading, remote, interpreter), "_asyncio");
-		return;
+	if (!listing->process->links.node) {
+		u64 module = remote_item(remote, modules_of(listing->reading, remote, interpreter), "_asyncio");
+
+		if (!module || !find_link_offsets(listing, module)) {
+			remote->failed |= !!module;
+			return;
+		}
 	}
 	find_threads(&build->source, remote, interpreter, &threads);
 	vec_push(&listing->heads, interpreter + listing->process->links.in_interpreter);
