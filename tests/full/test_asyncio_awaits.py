@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import WORKLOADS
-from harness.awaits import Dump, dump_of, place
+from harness.awaits import Dump, about_task_time, dump_of, place
 from harness.coroutines import line_of
 from harness.parked import PARKED, check_chains, check_dump, check_task_wall
 from harness.profiles import parse_folded
@@ -105,8 +105,8 @@ def test_a_part_of_many_tasks_stands_for_all(host, toolchains, release):
     with parked(host, python_of(toolchains, release), PARKED, "churn", 3000) as (pid, _):
         summary = watch(host, pid, 2, "--awaits")
     for name in ("handle_order", "visitor"):
-        tasks = sum(row["mean_tasks"] for row in summary["awaits"] if row["name"] == name)
-        assert tasks == pytest.approx(3000, rel=0.15), summary["awaits"]
+        waited = sum(row["wait_ns"] for row in summary["awaits"] if row["name"] == name)
+        assert waited == about_task_time(summary["run"], 3000 * summary["run"]["duration_ns"])
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -171,3 +171,40 @@ def test_fastapi(host, server_python, loop):
     assert blocked["stack"][0] == hung["stack"][0] == "RequestResponseCycle.run_asgi"
     stalls = {(row["file"], row["line"]) for row in probed["stall_causes"]}
     assert (str(SHOP), line_of(SHOP, "# in handle_report")) in stalls
+
+
+def test_a_running_task_begins_at_its_own_coroutine(host, toolchains):
+    """A loop's callback is no task. An eager one is, though it begins within another."""
+    script = """import asyncio, time
+def callback(): time.sleep(0.05)
+async def inner(): time.sleep(0.05)
+async def eager(): await inner()
+async def main():
+    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+    asyncio.get_running_loop().call_soon(callback)
+    await asyncio.sleep(0.3)
+    await asyncio.create_task(eager())
+    await inner()
+    await asyncio.sleep(0.3)
+time.sleep(0.2); asyncio.run(main())"""
+    host.record("--awaits", "--", python_of(toolchains, "3.13"), "-c", script)
+    stacks = task_wall(host)
+    blocked = {stack[:2] for stack in stacks if stack[-1].endswith("(clock_nanosleep)]")}
+    assert blocked == {("eager", "inner"), ("main", "inner")}, stacks
+
+
+@pytest.mark.parametrize("release", ["3.11", "3.14"])
+def test_probes_give_spawners(host, toolchains, release):
+    script = """import asyncio, time
+async def stuck(): await asyncio.Event().wait()
+def start(): return asyncio.gather(stuck())
+async def main():
+    kept = []
+    for _ in range(200):
+        kept.append(start())
+        await asyncio.sleep(0.01)
+    __import__("os")._exit(0)
+time.sleep(0.3); asyncio.run(main())"""
+    summary = host.record("--coro", "--", python_of(toolchains, release), "-c", script).summary
+    leaks = [(row["name"], row["spawned_at"]) for row in summary["task_leaks"]]
+    assert leaks == [("stuck", "<string>:3")], summary["task_leaks"]

@@ -115,7 +115,8 @@ static bool take_link_offsets(struct listing *listing, struct bytes table)
 
 static struct bytes offsets_in_file(const struct binary *binary)
 {
-	return elf_section_bytes(binary->elf ? elf_file_section(binary->elf, ".AsyncioDebug") : NULL);
+	return elf_section_bytes(binary->elf ? elf_file_section(binary->elf, ".AsyncioDebug")
+					     : NULL);
 }
 
 /*
@@ -128,12 +129,14 @@ static bool find_link_offsets(struct listing *listing, u64 module)
 	u64 state = page_cache_word(memory, module + MODULE_STATE(listing->remote.layout->minor));
 	u64 words[ASYNCIO_OFFSETS], address;
 
-	page_cache_read(memory, words, sizeof(words), page_cache_word(memory, state + STATE_OFFSETS));
+	page_cache_read(memory, words, sizeof(words),
+			page_cache_word(memory, state + STATE_OFFSETS));
 	if (take_link_offsets(listing, bytes_of(words, sizeof(words))) ||
 	    take_link_offsets(listing, offsets_in_file(listing->reading->binary)))
 		return true;
 	vec_for_each(mapping, &listing->reading->space->mappings)
-		if (mapping->binary && starts_with(path_basename(mapping->binary->source->path), "_asyncio.") &&
+		if (mapping->binary &&
+		    starts_with(path_basename(mapping->binary->source->path), "_asyncio.") &&
 		    mapping_file_address(mapping, mapping->start, &address) &&
 		    take_link_offsets(listing, offsets_in_file(mapping->binary)))
 			return true;
@@ -146,7 +149,8 @@ static void find_heads(struct listing *listing, struct remote *remote, u64 inter
 	auto_vec address_list threads = {0};
 
 	if (!listing->process->links.node) {
-		u64 module = remote_item(remote, modules_of(listing->reading, remote, interpreter), "_asyncio");
+		u64 module = remote_item(remote, modules_of(listing->reading, remote, interpreter),
+					 "_asyncio");
 
 		if (!module || !find_link_offsets(listing, module)) {
 			remote->failed |= !!module;
