@@ -117,7 +117,7 @@ static void plan_functions(struct binary *binary)
 	match_list matches = {0};
 	struct plan plan = {0};
 
-	match_functions(binary, &all, &none, &(bool){false}, &matches);
+	match_functions(binary, &all, &none, &(struct pattern_state){0}, &matches);
 	thin_out(&matches);
 	plan_calls(&plan, binary, &matches, COUNTER_STATEMENT);
 	plan_triggers(&plan, binary, &matches, SITE_STARTS);

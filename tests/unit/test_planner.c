@@ -75,7 +75,7 @@ static void sites_are_on_instructions_and_know_their_cfa(void **state)
 		struct score score = {0};
 		struct plan plan = {0};
 
-		match_functions(binary, &all, &none, &(bool){false}, &matches);
+		match_functions(binary, &all, &none, &(struct pattern_state){0}, &matches);
 		plan_calls(&plan, binary, &matches, 0);
 		plan_finish(&plan);
 		vec_for_each(site, &plan.sites)

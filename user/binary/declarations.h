@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/dwarf_info.h"
+#include "binary/rules.h"
 
 /* Of the function that holds the address. Its name is as the source has it, with its generics. */
 struct source_frame function_declaration(struct dwarf_info *info, u64 address);
@@ -10,3 +11,14 @@ struct source_frame future_declaration(struct dwarf_info *info, u64 address);
 /* The same for one anywhere in its generics or their captures, unless its path holds `skipped`. */
 struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 address,
 					       const char *skipped);
+
+/* A copy of a Rust async function within another function. */
+struct inlined_poll {
+	struct source_frame definition;
+	u32 last_line;
+	u32 state_offset; /* in its future */
+	VEC(struct address_range) ranges;
+};
+
+/* False, with nothing to free, if its future's type is not described. */
+bool inlined_poll_init(struct inlined_poll *poll, struct dwarf_info *info, Dwarf_Die *copy);

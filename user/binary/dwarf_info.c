@@ -207,6 +207,11 @@ void dwarf_info_destroy(struct dwarf_info *info)
 	free(info);
 }
 
+Dwarf *dwarf_info_handle(const struct dwarf_info *info)
+{
+	return info->own.dwarf;
+}
+
 size_t dwarf_info_units_read(const struct dwarf_info *info)
 {
 	return info->functions.count;

@@ -18,6 +18,7 @@ struct dwarf_info *dwarf_info_create(const struct elf_file *file, const struct s
 				     struct debug_places places, bool with_variables);
 void dwarf_info_destroy(struct dwarf_info *info);
 
+Dwarf *dwarf_info_handle(const struct dwarf_info *info);
 size_t dwarf_info_units_read(const struct dwarf_info *info);
 
 /* Names may be mangled, and the last frame may have none. False if the address is not described. */

@@ -9,8 +9,9 @@ void inlining_search_deinit(struct inlining_search *search)
 	interner_deinit(&search->symbols);
 }
 
-static void note_call(struct inlining_search *search, Dwarf_Die *call, u64 caller)
+static void note_call(void *context, Dwarf_Die *call, u64 caller)
 {
+	struct inlining_search *search = context;
 	u64 callee = declaration_key(call);
 
 	if (callee == caller || map_get(&search->declarations, callee))
@@ -32,8 +33,8 @@ static bool has_code(Dwarf_Die *function)
 }
 
 /* `caller` is the declaration of the function whose code this is, or 0. */
-static void search_scope(struct inlining_search *search, Dwarf_Die *scope, u64 caller, int depth,
-			 const void **furthest)
+static void search_scope(inlined_call_visitor *visit, void *context, Dwarf_Die *scope, u64 caller,
+			 int depth, const void **furthest)
 {
 	Dwarf_Die child;
 
@@ -43,12 +44,13 @@ static void search_scope(struct inlining_search *search, Dwarf_Die *scope, u64 c
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_inlined_subroutine && caller)
-			note_call(search, &child, caller);
+			visit(context, &child, caller);
 		if (tag == DW_TAG_subprogram)
-			search_scope(search, &child, has_code(&child) ? declaration_key(&child) : 0,
-				     depth + 1, furthest);
+			search_scope(visit, context, &child,
+				     has_code(&child) ? declaration_key(&child) : 0, depth + 1,
+				     furthest);
 		else if (dwarf_haschildren(&child) > 0)
-			search_scope(search, &child, caller, depth + 1, furthest);
+			search_scope(visit, context, &child, caller, depth + 1, furthest);
 	}
 }
 
@@ -57,7 +59,7 @@ static void search_unit(struct inlining_search *search, Dwarf_Die *unit)
 	if (!unit->addr || map_get(&search->units, die_key(unit)))
 		return;
 	map_put(&search->units, die_key(unit), true);
-	search_scope(search, unit, 0, 0, &(const void *){NULL});
+	search_scope(note_call, search, unit, 0, 0, &(const void *){NULL});
 }
 
 bool is_also_inlined(struct inlining_search *search, u64 address)
@@ -83,4 +85,14 @@ bool is_also_inlined(struct inlining_search *search, u64 address)
 	}
 	return map_get(&search->declarations, declaration_key(function)) ||
 	       (symbol && interner_find(&search->symbols, symbol, strlen(symbol)) != NOT_INTERNED);
+}
+
+void visit_inlined_calls(struct dwarf_info *info, inlined_call_visitor *visit, void *context)
+{
+	Dwarf_CU *next = NULL;
+	Dwarf_Die unit;
+
+	while (!dwarf_get_units(dwarf_info_handle(info), next, &next, NULL, NULL, &unit, NULL))
+		if (unit.addr)
+			search_scope(visit, context, &unit, 0, 0, &(const void *){NULL});
 }

@@ -19,3 +19,8 @@ void inlining_search_deinit(struct inlining_search *search);
 
 /* Of the function at the address. Its own recursion and its own parts do not count. */
 bool is_also_inlined(struct inlining_search *search, u64 address);
+
+/* `caller` is the declaration_key() of the function whose code holds it. */
+typedef void inlined_call_visitor(void *context, Dwarf_Die *call, u64 caller);
+
+void visit_inlined_calls(struct dwarf_info *info, inlined_call_visitor *visit, void *context);

@@ -230,7 +230,7 @@ static const char *text_after(const char *text, const char *word)
 }
 
 /* The type that a method is of, or else its trait, from its symbol. `rest` is "::method...". */
-static char *owner_of_method(const char *symbol, const char *rest)
+char *owner_of_method(const char *symbol, const char *rest)
 {
 	const char *impl = text_after(symbol, "::<impl ");
 

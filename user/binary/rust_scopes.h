@@ -39,6 +39,9 @@ bool rust_find_body(struct rust_scopes *scopes, Dwarf_Die *state, Dwarf_Die *bod
 bool is_rust_async(Dwarf_Die *die);
 /* Of either: "app::Shop::order", or "app::main::{async_block#0}". The caller frees it. */
 char *rust_async_name(struct rust_scopes *scopes, Dwarf_Die *die);
+/* The type in the demangled name of a method, as those names have it; or NULL. `rest` is "::NAME".
+ */
+char *owner_of_method(const char *symbol, const char *rest);
 /* Takes each "::{async_fn#0}" out of a path. */
 void drop_async_fn_scopes(char *path);
 

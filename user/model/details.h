@@ -22,7 +22,7 @@ enum detail {
 	/* Of a span on a stack that is not its thread's own. A process's spans in one lane nest. */
 	DETAIL_LANE = 28,
 	DETAIL_TIME_WEIGHT = 35, /* of a probe cost: as DETAIL_WEIGHT, for durations */
-	DETAIL_LIMIT,		 /* above the features' numbers too, and at most 64 */
+	DETAIL_LIMIT = 44,	 /* above the features' numbers too, and at most 64 */
 };
 
 #define WEIGHT_UNIT 1e6

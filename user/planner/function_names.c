@@ -186,7 +186,7 @@ struct matching {
 	const struct binary *binary;
 	const char *module;
 	const pattern_list *patterns, *excluded;
-	bool *is_matched;
+	struct pattern_state *states;
 	match_list *matches;
 	struct map excluded_addresses;
 };
@@ -214,7 +214,7 @@ static void take_function(void *context, const struct named_function *function)
 
 	for (size_t i = 0; i < matching->patterns->count; i++)
 		if (matches_pattern(matching->patterns->items[i], matching->module, function))
-			is_wanted = matching->is_matched[i] = true;
+			is_wanted = matching->states[i].is_matched = true;
 	vec_for_each(pattern, matching->excluded)
 		if (matches_pattern(*pattern, matching->module, function))
 			map_put(&matching->excluded_addresses, function->address, true);
@@ -238,13 +238,14 @@ static int compare_matches(const void *left, const void *right)
 }
 
 void match_functions(const struct binary *binary, const pattern_list *patterns,
-		     const pattern_list *excluded, bool *is_matched, match_list *matches)
+		     const pattern_list *excluded, struct pattern_state *states,
+		     match_list *matches)
 {
 	struct matching matching = {binary, path_basename(binary->source->path), patterns, excluded,
 				    .matches = matches};
 	size_t kept = 0;
 
-	matching.is_matched = is_matched;
+	matching.states = states;
 	if (patterns->count)
 		visit_functions(binary, take_function, &matching);
 	vec_sort(matches, compare_matches);

@@ -23,9 +23,15 @@ void visit_functions(const struct binary *binary, function_visitor *visit, void 
 /* They own their names, and have no symbols. */
 typedef VEC(struct named_function) match_list;
 
-/* In order of address. `is_matched` has a flag for each pattern, which is only ever set. */
+struct pattern_state {
+	bool is_matched;
+	bool is_awaited; /* a name may yet match as the target runs: see site_store_note_match() */
+};
+
+/* In order of address. There is a state for each pattern, whose flags are only ever set. */
 void match_functions(const struct binary *binary, const pattern_list *patterns,
-		     const pattern_list *excluded, bool *is_matched, match_list *matches);
+		     const pattern_list *excluded, struct pattern_state *states,
+		     match_list *matches);
 void match_list_deinit(match_list *matches);
 
 /* Whether it calls any of the library functions in a list that commas separate. */

@@ -1,11 +1,16 @@
 #include "planner/plan.h"
 
+void probe_target_destroy(struct probe_target *target)
+{
+	signature_deinit(&target->signature);
+	free(target->name);
+	free(target);
+}
+
 void plan_deinit(struct plan *plan)
 {
-	vec_for_each(target, &plan->targets) {
-		signature_deinit(&(*target)->signature);
-		free((*target)->name);
-	}
+	vec_for_each(target, &plan->targets)
+		probe_target_destroy(*target);
 	map_for_each_pointer(struct source_frame, location, &plan->locations) {
 		free((char *)location->name);
 		free((char *)location->file);
@@ -14,7 +19,7 @@ void plan_deinit(struct plan *plan)
 		vec_deinit(&site->sharers);
 	map_destroy(&plan->locations, free);
 	vec_free_all(&plan->notes);
-	vec_free_all(&plan->targets);
+	vec_deinit(&plan->targets);
 	vec_deinit(&plan->sites);
 	vec_deinit(&plan->args);
 	vec_deinit(&plan->words);
@@ -70,11 +75,35 @@ void plan_add_location(struct plan *plan, u64 key, struct source_frame source)
 			xstrdup(source.name), xstrdup_or_null(source.file), source.line};
 }
 
+void plan_append(struct plan *plan, struct plan *more)
+{
+	i32 first_word = plan_add_words(plan, more->words.items, more->words.count);
+
+	vec_for_each(site, &more->sites) {
+		site->probe.first_arg += plan->args.count;
+		vec_push(&plan->sites, *site);
+	}
+	vec_for_each(arg, &more->args) {
+		arg->size.offset += arg->size.kind == OPERAND_TABLE ? first_word : 0;
+		vec_push(&plan->args, *arg);
+	}
+	vec_for_each(target, &more->targets)
+		vec_push(&plan->targets, *target);
+	vec_for_each(note, &more->notes)
+		vec_push(&plan->notes, *note);
+	map_for_each(slot, &more->locations)
+		plan_add_location(plan, slot->key, *(struct source_frame *)map_slot_pointer(slot));
+	plan->has_unseen |= more->has_unseen;
+	more->sites.count = more->targets.count = more->notes.count = 0;
+	plan_deinit(more);
+}
+
 static int compare_purposes(const struct planned_site *a, const struct planned_site *b)
 {
 	return COMPARE(a->probe.role, b->probe.role) ?: COMPARE(a->address, b->address) ?:
 	       COMPARE(a->is_return, b->is_return) ?: COMPARE(a->probe.condition, b->probe.condition) ?:
 	       COMPARE(a->return_address, b->return_address) ?: COMPARE(a->hook, b->hook) ?:
+	       COMPARE((uintptr_t)a->owner, (uintptr_t)b->owner) ?:
 (a->probe.role == PROBE_HOOK ? COMPARE(a->target->address, b->target->address) : 0);
 }
 

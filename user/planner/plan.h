@@ -66,6 +66,9 @@ struct plan {
 };
 
 void plan_deinit(struct plan *plan);
+/* Takes over all that `more` has, which must not be finished, and leaves that empty. */
+void plan_append(struct plan *plan, struct plan *more);
+void probe_target_destroy(struct probe_target *target);
 struct probe_target *plan_add_target(struct plan *plan, const struct binary *binary,
 				     const char *name, u64 address);
 /* The result is valid until the next is added. */

@@ -18,13 +18,15 @@
 
 struct code;
 struct collector_options;
+struct feature;
 struct probed_process;
 
 /* Of one feature, over all files so far. Its plan() keeps them. */
 struct plan_totals {
-	size_t matched;	     /* functions */
-	bool has_found;	     /* anything to probe */
-	const char *if_none; /* in place of the use's, or NULL */
+	size_t matched;			/* functions */
+	bool has_found;			/* anything to probe */
+	const char *if_none;		/* in place of the use's, or NULL */
+	struct pattern_state *patterns; /* of its use that has any */
 };
 
 struct file_planning {
@@ -48,6 +50,7 @@ struct plan_type {
 	bool is_on_demand;	    /* it is made only once a process needs it */
 	/* It only supports another: --list omits it, it is never late, and it stays attached. */
 	bool is_auxiliary;
+	const struct feature *decoded_by; /* if another feature's decoder gets the hits */
 
 	/* Adds sites. If it fails, the run goes on with those that it has added. */
 	bool (*plan)(const struct file_planning *planning, struct error *error);

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "collect/collector.h"
 #include "collect/overhead/calibration.h"
@@ -221,7 +222,7 @@ bool probe_watch_plan(struct probe_watch *watch, struct error *error)
 	probed_processes_scan(processes);
 	if (!probed_processes_plan(processes, error))
 		return false;
-	watch->verdict = probed_files_check(processes->files, &watch->mismatch);
+	watch->verdict = probed_files_check(processes->files, true, &watch->mismatch);
 
 	const struct target_choice *targets = &watch->options->targets;
 	/* Processes can come that the first files give no sign of. */
@@ -292,7 +293,7 @@ static void conclude(struct probe_watch *watch)
 		append_note(&watch->notes, "a new process or library had no probes for up to %s",
 			    format_duration(watch->processes.longest_delay_ns).text);
 	if (watch->verdict)
-		watch->verdict = probed_files_check(watch->processes.files, &watch->mismatch);
+		watch->verdict = probed_files_check(watch->processes.files, true, &watch->mismatch);
 	if (watch->verdict)
 		append_note(&watch->notes, "%s", watch->mismatch.message);
 	publish(watch);
@@ -374,8 +375,15 @@ void probe_watch_stop(struct probe_watch *watch)
 
 bool probe_watch_verdict(const struct probe_watch *watch, struct error *error)
 {
-	return watch->verdict != REQUIRED_MISSING ||
-	       error_set(error, "%s", watch->mismatch.message);
+	struct error why = watch->mismatch;
+	enum match_verdict verdict =
+		watch->verdict == REQUIRED_MISSING
+			? REQUIRED_MISSING
+			: probed_files_check(watch->processes.files, false, &why);
+
+	if (verdict == SOME_MISSING && !watch->verdict)
+		log_notice("Warning: %s", why.message);
+	return verdict != REQUIRED_MISSING || error_set(error, "%s", why.message);
 }
 
 struct site_store *probe_watch_store(const struct probe_watch *watch)

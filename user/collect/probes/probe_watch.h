@@ -39,7 +39,7 @@ void probe_watch_await_state(struct probe_watch *watch);
 void probe_watch_stop_recording(struct probe_watch *watch);
 /* Begins to detach the probes, and makes the last of its records. */
 void probe_watch_stop(struct probe_watch *watch);
-/* After that: fails if what was needed never matched. */
+/* Once all hits are decoded too: fails if what was needed never matched. */
 bool probe_watch_verdict(const struct probe_watch *watch, struct error *error);
 
 struct site_store *probe_watch_store(const struct probe_watch *watch);

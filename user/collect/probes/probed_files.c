@@ -20,7 +20,7 @@ struct probed_files {
 	struct buffer *notes;
 	struct binary_set binaries;
 	bool may_probe_returns, must_stay_exact, has_return_probes, may_load_code;
-	bool *is_matched[MAX_PLAN_TYPES]; /* by use, and by pattern */
+	struct pattern_state *patterns[MAX_PLAN_TYPES]; /* by use, and by pattern */
 	struct plan_totals totals[MAX_FEATURES + 1];
 
 	pthread_mutex_t lock; /* of `by_key`, and of the files' holders */
@@ -42,10 +42,13 @@ struct probed_files *probed_files_create(const struct collector_options *options
 	files->must_stay_exact = options->holder && needs->is_exact;
 	files->may_probe_returns =
 		may_probe_returns && !(files->must_stay_exact && options->probes.processes.count);
-	for (size_t i = 0; i < needs->plan_count; i++)
-		if (needs->plans[i].patterns)
-			files->is_matched[i] =
-				xcalloc(needs->plans[i].patterns->count, sizeof(bool));
+	for (size_t i = 0; i < needs->plan_count; i++) {
+		const struct plan_use *use = &needs->plans[i];
+
+		if (use->patterns)
+			files->totals[use->feature].patterns = files->patterns[i] =
+				xcalloc(use->patterns->count, sizeof(struct pattern_state));
+	}
 	return files;
 }
 
@@ -69,7 +72,7 @@ void probed_files_destroy(struct probed_files *files)
 	binary_set_deinit(&files->binaries);
 	map_destroy(&files->by_key, destroy_file);
 	for (size_t i = 0; i < MAX_PLAN_TYPES; i++)
-		free(files->is_matched[i]);
+		free(files->patterns[i]);
 	free(files);
 }
 
@@ -211,13 +214,13 @@ static struct binary *find_matches(struct probed_files *files, struct probed_fil
 	bool had_table = binary && binary->is_loaded;
 
 	if (binary && use->patterns)
-		match_functions(binary, use->patterns, excluded, files->is_matched[index], matches);
+		match_functions(binary, use->patterns, excluded, files->patterns[index], matches);
 	if (!matches->count || had_table)
 		return binary;
 	match_list_deinit(matches);
 	binary = binary_of(files, file, true);
 	if (binary)
-		match_functions(binary, use->patterns, excluded, files->is_matched[index], matches);
+		match_functions(binary, use->patterns, excluded, files->patterns[index], matches);
 	return binary;
 }
 
@@ -234,7 +237,8 @@ static bool add_to_plan(struct probed_files *files, struct probed_file *file, si
 	bool fits = !binary || use->type->plan(&planning, error);
 
 	for (size_t i = first; i < plan->sites.count; i++)
-		plan->sites.items[i].feature = use->feature;
+		plan->sites.items[i].feature =
+			use->type->decoded_by ? feature_index(use->type->decoded_by) : use->feature;
 	match_list_deinit(&matches);
 	return fits;
 }
@@ -371,29 +375,34 @@ static void explain_mismatch(struct probed_files *files, const char *option, con
 	error_set(why, "%s '%s' matches no function%s", option, pattern, reason);
 }
 
-/* NULL if all of them have matched. */
-static const char *first_mismatch(const pattern_list *patterns, const bool *is_matched,
-				  bool *has_match)
+/* NULL if all of them have matched, or with `is_early` still may. */
+static const char *first_mismatch(struct probed_files *files, const struct plan_use *use,
+				  bool is_early, bool *has_match)
 {
+	const struct pattern_state *states = files->patterns[use - files->needs->plans];
 	const char *first = NULL;
 
 	*has_match = false;
-	for (size_t i = patterns ? patterns->count : 0; i--;) {
-		*has_match |= is_matched[i];
-		first = is_matched[i] ? first : patterns->items[i];
+	for (size_t i = use->patterns ? use->patterns->count : 0; i--;) {
+		const char *pattern = use->patterns->items[i];
+		bool is_matched = states[i].is_matched ||
+				  (states[i].is_awaited &&
+				   (is_early || site_store_has_match(files->store, pattern)));
+
+		*has_match |= is_matched;
+		first = is_matched ? first : pattern;
 	}
 	return first;
 }
 
-enum match_verdict probed_files_check(struct probed_files *files, struct error *why)
+enum match_verdict probed_files_check(struct probed_files *files, bool is_early, struct error *why)
 {
 	const struct plan_use *uses = files->needs->plans, *end = uses + files->needs->plan_count;
 	enum match_verdict verdict = ALL_MATCH;
 	bool has_match;
 
 	for (const struct plan_use *use = uses; use < end; use++) {
-		const char *pattern =
-			first_mismatch(use->patterns, files->is_matched[use - uses], &has_match);
+		const char *pattern = first_mismatch(files, use, is_early, &has_match);
 
 		if (!pattern || (verdict && has_match))
 			continue;
@@ -405,7 +414,11 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 	for (const struct plan_use *use = uses; use < end; use++) {
 		const struct plan_totals *totals = &files->totals[use->feature];
 
-		if (!use->if_none || totals->has_found || (verdict && !use->patterns))
+		/* A list shows why each match cannot be probed. */
+		bool is_listed =
+			totals->if_none && use->patterns && files->options->probes.only_lists;
+
+		if (!use->if_none || totals->has_found || is_listed || (verdict && !use->patterns))
 			continue;
 		error_set(why, "%s", totals->if_none ?: use->if_none);
 		if (use->patterns)

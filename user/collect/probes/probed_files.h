@@ -61,7 +61,10 @@ void probed_files_visit(const struct probed_files *files, target_visitor *visit,
 
 enum match_verdict { ALL_MATCH, SOME_MISSING, REQUIRED_MISSING };
 
-/* Whether the patterns have matched so far. If not all have, `why` says so, with near names. */
-enum match_verdict probed_files_check(struct probed_files *files, struct error *why);
+/*
+ * Whether the patterns have matched so far. If not all have, `why` says so, with near names. Until
+ * all hits are decoded it `is_early`, and those that are awaited count as matched.
+ */
+enum match_verdict probed_files_check(struct probed_files *files, bool is_early, struct error *why);
 /* Whether a match may yet turn up, in a library or a program that comes later. */
 bool probed_files_may_grow(const struct probed_files *files);

@@ -16,8 +16,9 @@ static bool plan_process(struct probed_processes *processes, struct probed_proce
 	const struct probe_needs *needs = processes->needs;
 	bool fits = true;
 
-	vec_for_each(code, &process->code)
-		for (size_t i = 0; i < needs->plan_count; i++)
+	/* So that a type can go by what the earlier ones have found in all of the files. */
+	for (size_t i = 0; i < needs->plan_count; i++)
+		vec_for_each(code, &process->code)
 			fits &= needs->plans[i].type->is_on_demand ||
 				probed_files_plan(processes->files, code->file, i,
 						  fits ? error : NULL);

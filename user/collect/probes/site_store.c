@@ -27,6 +27,7 @@ struct site_store {
 
 	pthread_mutex_t lock;
 	struct map return_sites; /* to the time + 1 */
+	struct map matched_patterns;
 
 	const struct stored_plan *plan_of[MAX_PROBE_SITES];
 };
@@ -80,6 +81,7 @@ void site_store_destroy(struct site_store *store)
 	map_deinit(&store->target_ids);
 	map_deinit(&store->thinned_groups);
 	map_deinit(&store->return_sites);
+	map_deinit(&store->matched_patterns);
 	free(store);
 }
 
@@ -167,6 +169,18 @@ const struct stored_plan *site_store_add(struct site_store *store, struct plan *
 const struct stored_plan *site_store_plan_of(const struct site_store *store, u32 site)
 {
 	return store->plan_of[site];
+}
+
+void site_store_note_match(struct site_store *store, const char *pattern)
+{
+	hold_lock(&store->lock);
+	map_put(&store->matched_patterns, (uintptr_t)pattern, true);
+}
+
+bool site_store_has_match(struct site_store *store, const char *pattern)
+{
+	hold_lock(&store->lock);
+	return map_get(&store->matched_patterns, (uintptr_t)pattern);
 }
 
 static u64 hash_of(struct return_site_key key)

@@ -61,6 +61,10 @@ bool site_store_disable(struct site_store *store, u32 site);
 bool site_store_begin_relinking(struct site_store *store, u32 *group);
 void site_store_end_relinking(struct site_store *store);
 
+/* A name that came with a hit has matched that one of the user's patterns. For any thread. */
+void site_store_note_match(struct site_store *store, const char *pattern);
+bool site_store_has_match(struct site_store *store, const char *pattern);
+
 /* A return address in a file. With PID 0, it is probed wherever the function is. */
 struct return_site_key {
 	u64 pid, file_key, return_address;

@@ -24,6 +24,8 @@ static void add_totals(struct call_totals *totals, struct call_totals more)
 	add_to(&totals->calls, more.calls);
 	add_to(&totals->total_ns, more.total_ns);
 	add_to(&totals->self_ns, more.self_ns);
+	add_to(&totals->running_ns, more.running_ns);
+	add_to(&totals->excess_ns, more.excess_ns);
 }
 
 int compare_durations(const void *left, const void *right)
@@ -84,14 +86,16 @@ static void take_call(struct calls *calls, struct call_row *row, const struct ev
 	struct details details;
 
 	add_to(&row->outcomes[outcome], totals.calls);
+	decode_details(call, &details);
+	row->is_async |= is_async_call(&details);
 	if (outcome != CALL_UNTIMED) {
-		decode_details(call, &details);
-
 		u64 recursive_ns = detail_amount(&details, DETAIL_RECURSIVE_NS);
 		u64 longest_ns = detail_amount(&details, DETAIL_LONGEST_NS);
 
 		totals.total_ns = call->value - min_u64(call->value, recursive_ns);
 		totals.self_ns = self_time_of(call, &details);
+		totals.running_ns = running_time_of(call, &details);
+		totals.excess_ns = min_u64(call->value, detail_amount(&details, DETAIL_EXCESS_NS));
 		row->max_ns =
 			max_u64(row->max_ns, event_is_listed(call) ? call->value : longest_ns);
 		if (event_is_listed(call))
@@ -129,6 +133,15 @@ static void take_run(struct calls *calls, struct call_row *row, const struct eve
 	calls->last_run = own;
 }
 
+static struct call_totals scaled_totals(struct call_totals totals, struct window_weights weights)
+{
+	return (struct call_totals){scaled_amount(totals.calls, weights.count),
+				    scaled_amount(totals.total_ns, weights.time),
+				    scaled_amount(totals.self_ns, weights.time),
+				    scaled_amount(totals.running_ns, weights.time),
+				    scaled_amount(totals.excess_ns, weights.time)};
+}
+
 static void take_cost(struct calls *calls, const struct event *cost)
 {
 	struct window_weights weights = window_weights(cost);
@@ -137,9 +150,7 @@ static void take_cost(struct calls *calls, const struct event *cost)
 		struct call_totals last = row->last_window;
 
 		if (cost->flags & PROBES_WERE_OFF) {
-			add_to(&row->unseen.calls, scaled_amount(last.calls, weights.count));
-			add_to(&row->unseen.total_ns, scaled_amount(last.total_ns, weights.time));
-			add_to(&row->unseen.self_ns, scaled_amount(last.self_ns, weights.time));
+			add_totals(&row->unseen, scaled_totals(last, weights));
 		} else {
 			row->last_window = row->window;
 			row->window = (struct call_totals){0};
@@ -187,6 +198,7 @@ static void append(void *calls, const struct catalog *catalog, const void *later
 		row->max_ns = max_u64(row->max_ns, added->max_ns);
 		row->cut_ns += added->cut_ns;
 		row->is_detached |= added->is_detached;
+		row->is_async |= added->is_async;
 		vec_for_each(bucket, &added->durations.buckets)
 			histogram_add(&row->durations, bucket->count, bucket->sum);
 	}
@@ -202,6 +214,7 @@ static void carry_over(void *calls, const struct catalog *catalog, const void *e
 		struct call_row *row = row_for(calls, catalog, old->kind, old->frame);
 
 		row->is_detached = old->is_detached;
+		row->is_async = old->is_async;
 		row->window = old->window;
 		row->last_window = old->last_window;
 	}
@@ -245,6 +258,8 @@ static void scale(void *calls, double factor)
 		add_unseen(&row->unseen.calls, row->seen.calls, factor);
 		add_unseen(&row->unseen.total_ns, row->seen.total_ns, factor);
 		add_unseen(&row->unseen.self_ns, row->seen.self_ns, factor);
+		add_unseen(&row->unseen.running_ns, row->seen.running_ns, factor);
+		add_unseen(&row->unseen.excess_ns, row->seen.excess_ns, factor);
 	}
 }
 

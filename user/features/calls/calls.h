@@ -22,6 +22,7 @@ struct calls_options {
 
 struct call_totals {
 	u64 calls, total_ns, self_ns;
+	u64 running_ns, excess_ns; /* of async calls */
 };
 
 struct call_row {
@@ -37,6 +38,7 @@ struct call_row {
 	u64 slowest_floor;
 	u64 slow_count;	  /* of those that --slower-than asks for, kept or not */
 	u64 summed_count; /* of those that it may ask for, but that the recording only sums */
+	bool is_async;
 	bool is_detached; /* for --max-overhead, so only some of its calls were seen */
 
 	/* While probes are detached, the target is assumed to behave as in the last window. */

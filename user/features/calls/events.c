@@ -9,6 +9,13 @@ static const struct loss_type losses[] = {
 	{LOSS_INLINED_CALLS,
 	 {"inlined_calls", "processes in which a traced function is also inlined"},
 	 COUNTS_PROCESSES | IS_LASTING},
+	{LOSS_DERIVED_CALLS,
+	 {"derived_calls",
+	  "processes whose async calls are derived from await chains, which can miss some"},
+	 COUNTS_PROCESSES | IS_LASTING},
+	{LOSS_UNSEEN_CALLS,
+	 {"unseen_calls", "processes with async calls that profbpf cannot see whole"},
+	 COUNTS_PROCESSES | IS_LASTING},
 	{0},
 };
 

@@ -8,6 +8,13 @@
 #define EVENT_CALL 9
 
 #define LOSS_INLINED_CALLS 19
+#define LOSS_DERIVED_CALLS 26
+#define LOSS_UNSEEN_CALLS 27
+
+/* Of a call of an async function, which always has the first. */
+#define DETAIL_RUNNING_NS 40
+#define DETAIL_EXCESS_NS 41  /* by how much it may have been shorter, and have run for less */
+#define DETAIL_AWAIT_LINE 42 /* of its longest wait */
 
 /* What the counters add to a span's details. */
 #define DETAIL_STATEMENT 6
@@ -67,4 +74,14 @@ extern const struct feature calls_feature;
 static inline u32 run_counters(const struct run *run)
 {
 	return run->feature_fields[calls_events.settings_field];
+}
+
+static inline bool is_async_call(const struct details *details)
+{
+	return has_detail(details, DETAIL_RUNNING_NS);
+}
+
+static inline u64 running_time_of(const struct event *call, const struct details *details)
+{
+	return min_u64(call->value, detail_amount(details, DETAIL_RUNNING_NS));
 }

@@ -32,6 +32,17 @@ static void add_mark(struct fields *fields, const struct event *event,
 					     : detail_field(fields, details, &value));
 }
 
+static void add_async_times(struct fields *fields, const struct event *event,
+			    const struct details *details)
+{
+	u64 running_ns = running_time_of(event, details);
+
+	if (is_async_call(details) && event_has_duration(event))
+		ADD_FIELDS(fields, number_field("running_ns", running_ns),
+			   number_field("waiting_ns", event->value - running_ns),
+			   number_field("excess_ns", detail_amount(details, DETAIL_EXCESS_NS)));
+}
+
 void add_call_details(struct fields *fields, const struct event *event, u32 counters)
 {
 	struct details details;
@@ -39,6 +50,7 @@ void add_call_details(struct fields *fields, const struct event *event, u32 coun
 	decode_details(event, &details);
 	add_counters(fields, &details, counters);
 	add_mark(fields, event, &details);
+	add_async_times(fields, event, &details);
 }
 
 void list_call_details(struct fields *fields, const struct event *event)
@@ -49,6 +61,12 @@ void list_call_details(struct fields *fields, const struct event *event)
 static struct field duration_field(const char *key, const struct event *event, u64 ns)
 {
 	return known_field(key, ns, event_has_duration(event));
+}
+
+static struct field self_field(const struct event *event, const struct details *details)
+{
+	return known_field("self_ns", self_time_of(event, details),
+			   event_has_duration(event) && !is_async_call(details));
 }
 
 static struct field outcome_field(const struct event *event)
@@ -66,8 +84,8 @@ void list_call_dump(struct fields *fields, const struct event *event)
 	ADD_FIELDS(fields, name_field(fields, event));
 	if (event_is(event, IS_SPAN))
 		ADD_FIELDS(fields, duration_field("duration_ns", event, event->value),
-			   duration_field("self_ns", event, self_time_of(event, &details)),
-			   outcome_field(event), flag_field("summed", !event_is_listed(event)));
+			   self_field(event, &details), outcome_field(event),
+			   flag_field("summed", !event_is_listed(event)));
 	list_call_details(fields, event);
 }
 
@@ -105,8 +123,7 @@ void list_call_row(struct fields *fields, const struct event *event)
 
 	add_call(fields, event, &details, ALL_COUNTERS);
 	ADD_FIELDS(fields, number_field("time_ns", event_start(event)),
-		   duration_field("duration_ns", event, event->value),
-		   duration_field("self_ns", event, self_time_of(event, &details)),
+		   duration_field("duration_ns", event, event->value), self_field(event, &details),
 		   string_field(fields, "file", frame->file), nonzero_field("line", frame->line),
 		   number_field("stack_id", event->stack));
 }

@@ -2,9 +2,12 @@
  * The tracer is the state of this feature's decoder, and what other features build on to time spans
  * of their own. It pairs beginnings with ends, also across longjmp and switches of stacks, adds the
  * counters that the user asked for, and sums what is too brief to be listed.
+ *
+ * The second half is for runtimes, whose async functions are timed from the coroutines' hooks.
  */
 #pragma once
 
+#include "collect/probes/plan_type.h"
 #include "features/calls/open_calls.h"
 #include "pipeline/decoder.h"
 
@@ -12,6 +15,11 @@
 /* A plan of this order shares the calls' plan, and gets the probes on non-local exits. */
 #define CALLS_ORDER 20
 #define NO_PROBE_REACHED "The target reached none of the probes; give it work, or run longer"
+
+struct coroutine_hooks;
+struct hooked_process;
+struct runtime;
+struct transition;
 
 struct span_type {
 	enum event_kind kind;
@@ -28,6 +36,8 @@ struct call_sum {
 	struct event event;
 	u64 total_ns, children_ns, recursive_ns, longest_ns;
 	u64 most_exec_ns, wake_delay_ns; /* of runs */
+	u64 running_ns, excess_ns;	 /* of async calls */
+	bool is_async;
 };
 
 struct tracer {
@@ -120,3 +130,72 @@ static inline enum call_outcome outcome_of_end(enum end_cause cause)
 {
 	return cause == END_UNSEEN ? CALL_UNTIMED : cause == END_PAUSE ? CALL_CUT : CALL_UNFINISHED;
 }
+
+/*
+ * To have a runtime's async functions timed:
+ *   1. Give it coroutine hooks, and then a struct async_hooks.
+ *   2. In plan(), pass each function that wants_async() to add_async_function(), and claim_code()
+ *      for whatever would be taken for it, such as the function that only starts it.
+ *   3. Set `needs_tasks`, or plan hooks of its own that call emit_async_step(), or both.
+ */
+struct async_planning {
+	struct hook_planning hooks; /* the runtime sets the owner */
+	const struct file_planning *file;
+	const struct runtime *runtime;
+	struct map claimed;
+	bool has_found;
+	bool needs_tasks; /* so the runtime's coroutine hooks are planned too */
+};
+
+struct async_hooks {
+	void (*plan)(struct async_planning *planning);
+	const struct coroutine_hooks *own_hooks; /* which decode what plan() adds; or NULL */
+	/*
+	 * Of its source files, if its functions are named only as they run. Then plan() adds none,
+	 * sets `has_found` for the runtime itself, and must have ENDS_SEEN.
+	 */
+	const char *source_suffix;
+};
+
+/*
+ * These serve a runtime in which each call is a coroutine, and not a level within a task. Each of
+ * its functions must have a span, whose key is its address and that of its location.
+ */
+extern const struct async_hooks calls_are_coroutines;
+
+/* What the runtime's own hooks see of a function's calls, wherever those end. */
+enum seen_ends { ENDS_UNSEEN, RETURNS_SEEN, ENDS_SEEN };
+
+bool wants_async(const struct async_planning *planning, const char *name);
+/* False if each pattern is just the name of a function that has a symbol here. */
+bool may_want_more(const struct async_planning *planning);
+/* Returns its key for planned_location(). With `is_derived`, its count is a lower bound. */
+u64 add_async_function(struct async_planning *planning, struct source_frame definition,
+		       enum seen_ends ends, bool is_derived);
+/* For another name of one that is added. */
+void note_match(struct async_planning *planning, const char *name);
+/* For one that is wanted, but cannot be timed. */
+void refuse_async(struct async_planning *planning, const char *name, const char *refusal);
+/* The function at that address is not traced as an ordinary one. */
+void claim_code(struct async_planning *planning, u64 address);
+/* The same for all of that name. */
+void claim_namesakes(struct async_planning *planning, const char *name);
+
+enum async_step {
+	ASYNC_MADE,   /* its state, or perhaps something else at that address */
+	ASYNC_STARTS, /* these three are of polls */
+	ASYNC_RESUMES,
+	ASYNC_SUSPENDS,
+	ASYNC_RETURNS,
+	ASYNC_FREED,   /* after it has returned, and perhaps long after */
+	ASYNC_UNWOUND, /* or is dropped before it has returned */
+};
+
+/* `location` is the function's definition, or 0; `instance` is as in struct await_level. */
+void emit_async_step(struct hooked_process *process, const struct probe_hit *hit,
+		     enum async_step step, u32 location, u64 instance);
+
+/* For the coroutines' decoder, once its engine has taken the transition. */
+void async_calls_take(struct hooked_process *process, const struct probe_hit *hit,
+		      const struct transition *change);
+void async_calls_end(struct hooked_process *process, enum end_cause cause, u64 time);

@@ -4,6 +4,7 @@
 
 #define MAX_CUT_SHARE 0.1
 #define MAX_CUT_CALLS 0.02
+#define NOTABLE_EXCESS 0.05 /* of the time that async calls ran */
 
 enum {
 	CALL_NAME,
@@ -11,6 +12,9 @@ enum {
 	CALL_COUNT,
 	CALL_TOTAL,
 	CALL_SELF,
+	CALL_RUNNING,
+	CALL_WAITING,
+	CALL_EXCESS,
 	CALL_P50,
 	CALL_P90,
 	CALL_P99,
@@ -31,6 +35,9 @@ const struct column call_columns[] = {
 	[CALL_COUNT] = {"calls", "CALLS", COLUMN_COUNT},
 	[CALL_TOTAL] = {"total_ns", "TOTAL", COLUMN_DURATION},
 	[CALL_SELF] = {"self_ns", "SELF", COLUMN_DURATION},
+	[CALL_RUNNING] = {"running_ns", NULL, COLUMN_DURATION},
+	[CALL_WAITING] = {"waiting_ns", NULL, COLUMN_DURATION},
+	[CALL_EXCESS] = {"excess_ns", NULL, COLUMN_DURATION},
 	[CALL_P50] = {"p50_ns", "P50", COLUMN_DURATION},
 	[CALL_P90] = {"p90_ns", NULL, COLUMN_DURATION},
 	[CALL_P99] = {"p99_ns", "P99", COLUMN_DURATION},
@@ -80,9 +87,31 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 					 : (union cell){.number = UNKNOWN_NUMBER};
 }
 
+/* Its callees may overlap, so an async function has no time of its own. */
+static void set_async_figures(struct table *table, union cell *cells, const struct call_row *row)
+{
+	u64 total_ns = cells[CALL_TOTAL].number;
+	u64 running_ns =
+		min_u64(total_ns, add_saturating(row->seen.running_ns, row->unseen.running_ns));
+	u64 excess_ns = add_saturating(row->seen.excess_ns, row->unseen.excess_ns);
+	bool is_known = row->is_async && total_ns != UNKNOWN_NUMBER;
+
+	cells[CALL_RUNNING].number = if_known(is_known, running_ns);
+	cells[CALL_WAITING].number = if_known(is_known, total_ns - running_ns);
+	cells[CALL_EXCESS].number = if_known(is_known, excess_ns);
+	if (!row->is_async)
+		return;
+	cells[CALL_SELF].number = UNKNOWN_NUMBER;
+	table->columns[CALL_RUNNING].heading = "RUNNING";
+	table->columns[CALL_WAITING].heading = "WAITING";
+	if (is_known && (double)excess_ns > NOTABLE_EXCESS * (double)running_ns)
+		table->columns[CALL_EXCESS].heading = "MAX EXCESS";
+}
+
 void fill_call_rows(const struct summary *summary, struct table *table, enum event_kind kind)
 {
 	const struct catalog *catalog = &summary->results->catalog;
+	size_t ordinary_count = 0;
 
 	vec_for_each(row, &calls_of(summary->results)->rows) {
 		if (row->kind != kind ||
@@ -96,6 +125,8 @@ void fill_call_rows(const struct summary *summary, struct table *table, enum eve
 		cells[CALL_MODULE].text = frame_module_name(catalog, frame);
 		set_source_cells(cells + CALL_FILE, catalog, frame);
 		set_figures(cells, row, probes_were_off(&summary->results->probe_costs));
+		set_async_figures(table, cells, row);
+		ordinary_count += !row->is_async;
 		if (row->is_detached) {
 			table->columns[CALL_DETACHED].heading = "TOO HOT";
 			continue;
@@ -107,6 +138,8 @@ void fill_call_rows(const struct summary *summary, struct table *table, enum eve
 		if (row->outcomes[CALL_UNTIMED])
 			table->columns[CALL_UNTIMED_COUNT].heading = "UNTIMED";
 	}
+	if (table_rows(table) && !ordinary_count)
+		table->columns[CALL_SELF].heading = NULL;
 	table_sort(table, CALL_TOTAL);
 }
 
@@ -148,9 +181,33 @@ void fill_slowest(const struct summary *summary, struct table *table, enum event
 	table_sort(table, ROW_DURATION);
 }
 
+static const struct column async_columns[] = {
+	{"running_ns", NULL, COLUMN_DURATION},
+	{"waiting_ns", NULL, COLUMN_DURATION},
+	{"excess_ns", NULL, COLUMN_DURATION},
+	{"await_line", NULL, COLUMN_ID},
+	{0},
+};
+
 static void fill_slowest_calls(const struct summary *summary, struct table *table)
 {
+	table_add_columns(table, async_columns);
 	fill_slowest(summary, table, EVENT_CALL);
+	for (size_t row = 0; row < table_rows(table); row++) {
+		const struct event *call = table_row(table, row)[ROW_DETAILS].event;
+		union cell *cells = table_row(table, row) + EVENT_COLUMN_COUNT;
+		struct details details;
+
+		decode_details(call, &details);
+
+		u64 running_ns = running_time_of(call, &details);
+		bool is_async = is_async_call(&details);
+
+		cells[0].number = if_known(is_async, running_ns);
+		cells[1].number = if_known(is_async, call->value - running_ns);
+		cells[2].number = if_known(is_async, detail_amount(&details, DETAIL_EXCESS_NS));
+		cells[3].number = detail_amount(&details, DETAIL_AWAIT_LINE) ?: UNKNOWN_NUMBER;
+	}
 }
 
 /* Counters that did not move are left out. */
@@ -172,12 +229,29 @@ static void describe_counter(struct buffer *lines, const struct details *details
 	}
 }
 
+static void describe_async_call(struct buffer *lines, const struct event *call,
+				const struct details *details)
+{
+	u64 running_ns = running_time_of(call, details);
+	u64 excess_ns = detail_amount(details, DETAIL_EXCESS_NS);
+	u64 line = detail_amount(details, DETAIL_AWAIT_LINE);
+
+	buffer_format(lines, "running=%s\nwaiting=%s\n", format_duration(running_ns).text,
+		      format_duration(call->value - running_ns).text);
+	if ((double)excess_ns > NOTABLE_EXCESS * (double)running_ns)
+		buffer_format(lines, "max_excess=%s\n", format_duration(excess_ns).text);
+	if (line)
+		buffer_format(lines, "await_line=%" PRIu64 "\n", line);
+}
+
 const char *describe_slow_call(const struct event *call, struct buffer *storage,
 			       struct buffer *lines)
 {
 	struct details details;
 
 	decode_details(call, &details);
+	if (is_async_call(&details))
+		describe_async_call(lines, call, &details);
 	if (has_detail(&details, DETAIL_VALUE))
 		buffer_format(lines, "value=%" PRId64 "\n", details.numbers[DETAIL_VALUE]);
 	add_remark(lines, "text=", detail_text(&details, DETAIL_TEXT, storage));

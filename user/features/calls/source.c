@@ -4,6 +4,7 @@
 #include "binary/idioms.h"
 #include "collect/probes/probed_processes.h"
 #include "collect/probes/uprobe_support.h"
+#include "features/calls/async_plan.h"
 #include "features/calls/calls.h"
 #include "features/calls/hooks.h"
 #include "features/calls/plan.h"
@@ -18,7 +19,11 @@ static const struct calls_options *own_options(const struct collector_options *o
 
 static bool plan_matches(const struct file_planning *planning, struct error *error)
 {
-	size_t wanted = planning->totals->matched + planning->matches->count;
+	auto_vec match_list ordinary = {0};
+
+	find_async_functions(planning, &ordinary);
+
+	size_t wanted = planning->totals->matched + ordinary.count;
 
 	if (wanted > MAX_TRACED_FUNCTIONS && !planning->options->probes.only_lists)
 		return error_set(error,
@@ -27,12 +32,11 @@ static bool plan_matches(const struct file_planning *planning, struct error *err
 				 format_count(wanted).text,
 				 path_basename(planning->binary->source->path),
 				 format_count(MAX_TRACED_FUNCTIONS).text);
-	plan_calls(planning->plan, planning->binary, planning->matches,
+	plan_calls(planning->plan, planning->binary, &ordinary,
 		   own_options(planning->options)->counters);
 	planning->totals->matched = wanted;
 	if (wanted)
-		planning->totals->if_none =
-			"none of the functions that --calls matches can be probed; --list says why";
+		planning->totals->if_none = NONE_CAN_BE_PROBED;
 	vec_for_each(target, &planning->plan->targets)
 		planning->totals->has_found |= !(*target)->refusal;
 	return true;
@@ -123,6 +127,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 		 (struct plan_use){&call_plan,
 				   "--exclude leaves none of the functions that --calls matches",
 				   "--calls", &own->patterns, &own->excluded});
+	use_plan(needs, (struct plan_use){&async_plan});
 	run_set_modes(&needs->run, &calls_feature, true);
 	explain_if_empty(needs, 2, NO_PROBE_REACHED);
 	needs->bpf.probes_take_stacks = needs->probes.may_detach_functions = true;

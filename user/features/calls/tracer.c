@@ -88,12 +88,16 @@ void tracer_emit(struct tracer *tracer, struct event *event, struct details *det
 void tracer_add_to_sum(struct tracer *tracer, const struct event *call,
 		       const struct details *details)
 {
+	bool is_async = is_async_call(details);
 	const u64 key[] = {pair_key(call->kind, call->flags), pair_key(call->pid, call->tid),
-			   pair_key(call->stack, call->labels), call->text,
+			   pair_key(call->stack, call->labels), pair_key(call->text, is_async),
 			   event_is_of_coroutine(call) ? 0 : bucket_floor(call->value)};
 	struct call_sum *sum = keyed_vec_get(&tracer->sums, key, {*call});
 
 	sum->event.count++;
+	sum->is_async = is_async;
+	sum->running_ns += detail_amount(details, DETAIL_RUNNING_NS);
+	sum->excess_ns += detail_amount(details, DETAIL_EXCESS_NS);
 	sum->total_ns += call->value;
 	sum->children_ns += min_u64(call->value, detail_amount(details, DETAIL_CHILDREN_NS));
 	sum->recursive_ns += min_u64(call->value, detail_amount(details, DETAIL_RECURSIVE_NS));
@@ -116,6 +120,9 @@ void tracer_flush_sums(struct tracer *tracer, u64 time)
 		set_amount(&details, DETAIL_LONGEST_NS, sum->longest_ns);
 		set_amount(&details, DETAIL_EARLIER_EXEC_NS, sum->most_exec_ns - sum->longest_ns);
 		set_amount(&details, DETAIL_WAKE_DELAY_NS, sum->wake_delay_ns);
+		set_amount(&details, DETAIL_EXCESS_NS, sum->excess_ns);
+		if (sum->is_async)
+			set_detail(&details, DETAIL_RUNNING_NS, (i64)sum->running_ns);
 		sum->event.time = time;
 		sum->event.value = sum->total_ns;
 		sum->event.flags |= CALL_IS_SUM;

@@ -15,7 +15,11 @@ u32 call_track(struct tracks *tracks, const struct event *event, const char *sid
 
 	if (!lane)
 		return thread_track(tracks, event);
-	return process_side_track(tracks, event, format_caption("%ss %" PRIu64, kind, lane).text);
+	return process_side_track(tracks, event,
+				  format_caption("%s%ss %" PRIu64,
+						 is_async_call(&details) ? "async " : "", kind,
+						 lane)
+					  .text);
 }
 
 struct track_item call_item(struct tracks *tracks, const struct event *event, const char *side)

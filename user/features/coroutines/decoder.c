@@ -14,6 +14,7 @@ struct coroutines_decoder {
 	struct map run_states;
 	struct map joined_labels; /* by (labels, location) */
 	u64 counted_at;
+	bool is_for_calls; /* alone, so the engine's events are dropped */
 };
 
 static bool init(void *state)
@@ -23,7 +24,8 @@ static bool init(void *state)
 
 	decoder->tracer = pipeline_state_of(pipeline, &calls_feature);
 	decoder->lineages.catalog = pipeline->catalog;
-	return run_has(pipeline->run, &coroutines_feature);
+	decoder->is_for_calls = !run_has(pipeline->run, &coroutines_feature);
+	return !decoder->is_for_calls || run_has(pipeline->run, &calls_feature);
 }
 
 static void deinit(void *state)
@@ -44,6 +46,8 @@ static void emit(void *context, struct event *event, struct details *details)
 	bool is_brief = event->kind != EVENT_STALL && slower_than_ns &&
 			(event->kind != EVENT_RUN || event->value < slower_than_ns);
 
+	if (decoder->is_for_calls)
+		return;
 	event->pid = process->base.pid;
 	event->tid = event->tid ?: process->base.pid;
 	if (event->kind == EVENT_CENSUS)
@@ -96,6 +100,7 @@ static void take_hit(void *state, struct probe_hit *hit)
 {
 	struct hooked_process *process = state;
 	struct pipeline *pipeline = process->base.pipeline;
+	const struct coroutines_decoder *decoder = process->base.state;
 	const struct probe_record *record = hit->record;
 	bool had_unseen = process->unseen;
 
@@ -105,7 +110,7 @@ static void take_hit(void *state, struct probe_hit *hit)
 	if (record->labels)
 		hit->labels = pipeline_labels_of(pipeline, &record->header, record->labels, 0);
 	((const struct coroutine_hooks *)hit->site->owner)->decode(process, hit);
-	if (process->unseen && !had_unseen)
+	if (process->unseen && !had_unseen && !decoder->is_for_calls)
 		pipeline_report_unseen(pipeline, LOSS_UNSEEN_COROUTINES, process->base.pid,
 				       process->unseen);
 }
@@ -137,7 +142,7 @@ static void annotate(void *state, struct event *event)
 	struct coroutines_decoder *decoder = state;
 	struct hooked_process *process = map_get_pointer(&decoder->base.probed, event->pid);
 
-	if (!process)
+	if (!process || decoder->is_for_calls)
 		return;
 	/* To wait for a CPU is no doing of the code that was interrupted. */
 	if (event->kind == EVENT_WAIT)
@@ -156,6 +161,8 @@ static void report_limits(struct hooked_process *process, u64 time)
 	struct pipeline *pipeline = process->base.pipeline;
 	struct coroutine_engine *engine = &process->engine;
 
+	if (!run_has(pipeline->run, &coroutines_feature))
+		return;
 	if (engine->refused)
 		pipeline_emit(pipeline,
 			      &(struct event){.time = time,
@@ -195,6 +202,7 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 {
 	struct hooked_process *process = state;
 
+	async_calls_end(process, cause, time);
 	coroutines_end_all(&process->engine, time, process->base.pipeline->probe_drops);
 	map_destroy(&process->threads, destroy_thread);
 	map_deinit(&process->frames);

@@ -38,6 +38,7 @@ enum transition_flag {
 	AWAITS_OTHERS = 1 << 7,
 	/* Of a pause: the wait has begun earlier, and more is known about it now. */
 	RESTATES = 1 << 8,
+	LACKS_LEVELS = 1 << 9, /* of a pause: the last were cut off */
 };
 
 /* One async function in the chain at a pause. */

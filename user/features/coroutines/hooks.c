@@ -1,5 +1,7 @@
 #include "features/coroutines/hooks.h"
 
+#include "features/calls/hooks.h"
+
 #define MAX_OPEN_SPANS 65536
 
 const struct coroutine_hooks *coroutine_hooks_named(const char *name)
@@ -34,6 +36,8 @@ void emit_transition(struct hooked_process *process, const struct probe_hit *hit
 	transition.labels = hit->labels;
 	transition.runtime = transition.runtime ?: runtime_id(process, hit);
 	coroutines_take(&process->engine, &transition);
+	if (run_has(process->base.pipeline->run, &calls_feature))
+		async_calls_take(process, hit, &transition);
 }
 
 bool find_running(struct hooked_process *process, const struct probe_hit *hit, u64 *id)

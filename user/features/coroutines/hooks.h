@@ -21,6 +21,8 @@
 #include "pipeline/decoder.h"
 #include "process/namer.h"
 
+#define COROUTINES_ORDER 30 /* of their plan */
+
 struct open_span {
 	u64 cfa, id;
 	u32 runtime;
@@ -42,6 +44,7 @@ struct hooked_process {
 	struct map threads;
 	struct map frames; /* locations and wait sites, by keys of the runtimes' choosing */
 	struct map states;
+	struct async_calls *async_calls; /* NULL until it is needed */
 	const char *unseen; /* a note on coroutines that hits have shown, but cannot follow */
 };
 

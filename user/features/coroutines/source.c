@@ -2,11 +2,11 @@
 
 #include "binary/idioms.h"
 #include "collect/probes/probed_processes.h"
+#include "features/calls/calls.h"
 #include "features/coroutines/coroutines.h"
 #include "features/coroutines/hooks.h"
 #include "programs.skel.h"
 
-#define COROUTINES_ORDER 30
 #define NONE_FOUND(why)                               \
 	"--coro finds no runtime that it knows; " why \
 	", and any other runtime needs the PROFBPF_CORO_ macros"
@@ -29,13 +29,20 @@ static bool report_unseen(struct probed_process *process, const struct code *cod
 static const struct plan_type coroutine_plan = {
 	.order = COROUTINES_ORDER, .plan = plan_runtimes, .report_gaps = report_unseen};
 
-static const struct bpf_part chains_part = {.maps = {{"sent_stacks", SENT_STACK_SLOTS}},
-					    .constant = BPF_CONSTANT(reads_chains)};
+static const struct bpf_part chains_part = {.constant = BPF_CONSTANT(reads_chains)};
+static const struct bpf_part stacks_part = {.maps = {{"sent_stacks", SENT_STACK_SLOTS}}};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	if (!is_switched_on(options->features, &coroutines_feature))
+	const struct calls_options *calls = options_of(options->features, &calls_feature);
+	bool is_on = is_switched_on(options->features, &coroutines_feature);
+
+	/* The calls of async functions are timed by these hooks too. */
+	if (!is_on && !calls->patterns.count)
 		return false;
+	use_bpf(&needs->bpf, &chains_part);
+	if (!is_on)
+		return true;
 	use_plan(needs,
 		 (struct plan_use){&coroutine_plan,
 				   machine.follows_all_runtimes
@@ -46,7 +53,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 	explain_if_empty(needs, 1,
 			 "No coroutine was seen to run. Those that stay parked are not seen; nor "
 			 "are those of runtimes other than " FOLLOWED);
-	use_bpf(&needs->bpf, &chains_part);
+	use_bpf(&needs->bpf, &stacks_part);
 	needs->bpf.probes_take_stacks = needs->bpf.probes_sleep = true;
 	return true;
 }

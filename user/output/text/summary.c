@@ -181,7 +181,7 @@ static void print_events(const struct printer *printer, const struct section *se
 {
 	for (size_t row = 0; row < min_u64(rows, table_rows(table)); row++) {
 		print_event(printer, section, table_row(table, row));
-		if (table->width > EVENT_COLUMN_COUNT)
+		if (table_column(table, "function") < table->width)
 			print_hottest_line(printer->out, table, row);
 		if (table_row(table, row)[ROW_STACK].number == UNKNOWN_NUMBER)
 			continue;

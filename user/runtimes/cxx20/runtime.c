@@ -7,6 +7,7 @@
 #include "binary/declarations.h"
 #include "binary/demangle.h"
 #include "features/awaits/hooks.h"
+#include "features/calls/hooks.h"
 #include "planner/callers.h"
 #include "runtimes/cxx20/continuations.h"
 #include "runtimes/cxx20/suspensions.h"
@@ -421,4 +422,5 @@ static const struct coroutine_hooks cxx20_coroutines = {
 };
 
 const struct runtime cxx20_runtime = {.name = "cxx20",
-				      .hooks = {{&coroutines_feature, &cxx20_coroutines}}};
+				      .hooks = {{&coroutines_feature, &cxx20_coroutines},
+						{&calls_feature, &calls_are_coroutines}}};

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "binary/declarations.h"
 #include "features/awaits/hooks.h"
+#include "features/calls/hooks.h"
 #include "features/heap/hooks.h"
 #include "planner/callers.h"
 #include "runtimes/nim/awaits.h"
@@ -441,5 +442,7 @@ static const struct heap_hooks heap = {
 
 const struct runtime nim_runtime = {
 	.name = "nim",
-	.hooks = {{&coroutines_feature, &chronos_coroutines}, {&heap_feature, &heap}},
+	.hooks = {{&coroutines_feature, &chronos_coroutines},
+		  {&calls_feature, &calls_are_coroutines},
+		  {&heap_feature, &heap}},
 };

@@ -11,12 +11,6 @@
 #include "runtimes/python/chains.h"
 #include "runtimes/python/unwinder.h"
 
-/* From 3.11 on, in builds with the GIL. */
-#define COROUTINE_CODE(minor) ((minor) >= 12 ? 72 : 16)
-#define CODE_NAME 128 /* the qualified one */
-#define CODE_FILE 112
-#define CODE_LINE(minor) ((minor) >= 12 ? 68 : 72)
-
 enum { TYPE = OWN_PYTHON_ARGS, BODY, CODE, TYPE_NAME, NAME, FILE_NAME, LINE, OF_CYTHON };
 /* For each of its layouts. */
 enum { ITS_NAME, ITS_CODE, ITS_FILE, CYTHON_ARGS };
@@ -51,8 +45,7 @@ static u64 type_of(const struct read_value *object)
 	return bytes_uint_at(object->text, PYTHON_OBJECT_TYPE, sizeof(u64));
 }
 
-/* 0 unless the name is a string. */
-static u32 location_of(struct hooked_process *process, u32 minor, struct bytes name_object,
+u32 python_location_of(struct hooked_process *process, u32 minor, struct bytes name_object,
 		       struct bytes file_object, u32 line)
 {
 	struct python_strings strings = python_strings_of(minor, false);
@@ -73,10 +66,10 @@ static u32 cython_location(struct hooked_process *process, const struct probe_hi
 
 		if (type_of(&values[ITS_FILE]) == string_type &&
 		    type_of(&values[ITS_CODE]) != string_type)
-			location = location_of(process, minor, values[ITS_NAME].text,
-					       values[ITS_FILE].text,
-					       bytes_uint_at(values[ITS_CODE].text,
-							     CODE_LINE(minor), sizeof(u32)));
+			location = python_location_of(process, minor, values[ITS_NAME].text,
+						      values[ITS_FILE].text,
+						      bytes_uint_at(values[ITS_CODE].text,
+								    CODE_LINE(minor), sizeof(u32)));
 	}
 	return location;
 }
@@ -94,8 +87,9 @@ static struct python_coroutine describe(struct hooked_process *process, const st
 			found.location = cython_location(process, hit, minor);
 	} else if (is_listed("coroutine,generator", type)) {
 		found.kind = *type == 'c' ? PYTHON_COROUTINE : PYTHON_GENERATOR;
-		found.location = location_of(process, minor, hit->values[NAME].text,
-					     hit->values[FILE_NAME].text, hit->values[LINE].value);
+		found.location =
+			python_location_of(process, minor, hit->values[NAME].text,
+					   hit->values[FILE_NAME].text, hit->values[LINE].value);
 	}
 	found.location = found.location ?: location_named(process, (struct source_frame){for_type});
 	return found;
@@ -156,6 +150,7 @@ void emit_python_pause(struct hooked_process *process, const struct probe_hit *h
 
 	if (naming.codes && name_python_chain(&naming, words->text, words->is_cut, &chain) &&
 	    chain.count) {
+		pause.flags |= words->is_cut ? LACKS_LEVELS : 0;
 		pause.chain = chain.stack;
 		pause.reason = chain.reason;
 		pause.levels = chain.levels;

@@ -152,6 +152,28 @@ static enum transition_kind finish_of(const struct probe_hit *hit)
 									      : TRANSITION_FAILED;
 }
 
+_Static_assert(TYPE == PYTHON_TYPE_ARG && ITS_NAME + 1 == PYTHON_OUTCOME_ARGS,
+	       "as the header says");
+
+void read_python_outcome(struct hook *hook, const struct elf_file *file,
+			 const struct python_source *python)
+{
+	struct hook end = end_hook(file, python, defined_address(file, "PyCoro_Type"));
+
+	end.args[STATE].value.base = end.args[TYPE].value.base = RESULT(COROUTINE);
+	memcpy(hook->args + STATE, end.args + STATE,
+	       (PYTHON_OUTCOME_ARGS - STATE) * sizeof(*end.args));
+}
+
+enum transition_kind python_outcome_of(const struct probe_hit *hit, u32 minor)
+{
+	const struct python_layout *layout = python_layout_of(minor);
+
+	if ((int8_t)hit->values[STATE].value == layout->created)
+		return TRANSITION_CREATED;
+	return can_resume(layout, hit) ? TRANSITION_PAUSED : finish_of(hit);
+}
+
 static void decode_loops(struct hooked_process *process, const struct probe_hit *hit)
 {
 	const struct python_layout *layout = python_layout_of(hit->site->hook / HOOKS);

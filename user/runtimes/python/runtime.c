@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "features/awaits/events.h"
 #include "features/awaits/hooks.h"
+#include "features/calls/hooks.h"
 #include "features/coroutines/hooks.h"
 #include "features/heap/hooks.h"
 #include "model/language.h"
@@ -10,8 +11,10 @@
 static const struct language_facts language = {
 	.name = "Python",
 	.engine_function = "PyEval_EvalCode",
-	.instead_of_probes = "To see a Python function's time, sample with --off-cpu in place of "
-			     "probes, and give its name to 'report --function'",
+	.instead_of_probes =
+		"Only an async function can be timed, from Python 3.11 on, and none of that name "
+		"was seen to run. To see any other's time, sample with --off-cpu in place of "
+		"probes, and give its name to 'report --function'",
 	.library_directories = (const char *const[]){"/lib/python3", "/lib64/python3", "-packages/",
 						     "<frozen ", ".pyx", NULL},
 	.frame_kind = PYTHON_FRAMES,
@@ -46,6 +49,7 @@ static const struct heap_hooks python_heap = {
 };
 
 extern const struct coroutine_hooks asyncio_coroutines;
+extern const struct async_hooks python_calls;
 extern const struct task_reader asyncio_tasks;
 
 const struct runtime python_runtime = {
@@ -53,6 +57,7 @@ const struct runtime python_runtime = {
 	.language = &language,
 	.unwinder = &python_unwinder,
 	.hooks = {{&coroutines_feature, &asyncio_coroutines},
+		  {&calls_feature, &python_calls},
 		  {&awaits_feature, &asyncio_tasks},
 		  {&heap_feature, &python_heap}},
 };

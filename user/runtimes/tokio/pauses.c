@@ -173,6 +173,7 @@ void emit_pause(struct hooked_process *process, const struct probe_hit *hit,
 		making.chain
 			?: chain_of_location(making.catalog, known_location(process, hit, pause.id)
 								     ?: pause.location);
+	pause.flags |= read->is_cut ? LACKS_LEVELS : 0;
 	pause.reason = making.reason;
 	pause.levels = making.level_count ? levels : NULL;
 	pause.level_count = making.level_count;
