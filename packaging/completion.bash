@@ -3,7 +3,7 @@
 
 _profbpf() {
 	local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} choices=
-	local commands="record report diff top doctor daemon ctl" command=record
+	local commands="record report diff top dump doctor daemon ctl" command=record
 
 	[[ $COMP_CWORD -gt 1 && " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=${COMP_WORDS[1]}
 	if [[ " ${COMP_WORDS[*]:1:COMP_CWORD-1} " == *" -- "* ]]; then

@@ -1,7 +1,7 @@
 #compdef profbpf
 # It asks the program for its options, and so never falls behind them.
 
-local -a known=(record report diff top doctor daemon ctl)
+local -a known=(record report diff top dump doctor daemon ctl)
 local chosen=record separator=${words[(i)--]}
 
 (( CURRENT > 2 && ${known[(Ie)$words[2]]} )) && chosen=$words[2]

@@ -14,7 +14,7 @@ UNIT := lib/systemd/system/profbpf.service
 SYSTEM_SETTINGS := /etc/profbpf/profbpf.conf
 OWN_SETTINGS := $(if $(call prefix_is,/usr),,$(prefix))$(SYSTEM_SETTINGS)
 VERSION := $(shell sed -n 's/^.define PROFBPF_VERSION "\(.*\)"/\1/p' user/base/common.h)
-MANUALS := profbpf $(addprefix profbpf-,report diff top doctor daemon ctl)
+MANUALS := profbpf $(addprefix profbpf-,report diff top dump doctor daemon ctl)
 
 # Each is a path under the prefix and, after the =, its source.
 EXECUTABLES := bin/profbpf=$(BUILD)/profbpf

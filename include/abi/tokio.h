@@ -36,5 +36,6 @@ enum tokio_state {
 #define FUTURE_STEP_BITS 24
 #define FUTURE_STEP_WORDS 3
 #define VTABLE_COUNT_BITS 16
-#define TOKIO_STILL_RUNS (1U << 31) /* in a hook's word: it comes before the task is marked idle \
-				     */
+#define TOKIO_STILL_RUNS                                                        \
+	(1U << 31) /* in a hook's word: it comes before the task is marked idle \
+		    */

@@ -22,6 +22,7 @@ TITLES = {
     "labels": "Labels",
     "calls": "Calls and zones",
     "coroutines": "Coroutines",
+    "awaits": "Await chains",
     "allocations": "Allocations",
     "overhead": "The limit on probes",
     "daemon": "The daemon",

@@ -246,7 +246,7 @@ def test_help(host, command):
     assert "{" not in shown.stdout
 
 
-COMMANDS = ["record", "report", "diff", "top", "doctor", "daemon", "ctl"]
+COMMANDS = ["record", "report", "diff", "top", "dump", "doctor", "daemon", "ctl"]
 
 
 def completions(host, command, word):
@@ -297,7 +297,7 @@ def test_completion_offers_the_values_that_an_option_takes(host, command, option
 
 COMPLETED = {
     "": COMMANDS,
-    "d": ["diff", "doctor", "daemon"],
+    "d": ["diff", "dump", "doctor", "daemon"],
     "--child": ["--children"],
     "--off": ["--off-cpu"],  # a feature's
     "report --off": [],

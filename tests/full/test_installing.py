@@ -9,7 +9,7 @@ from harness import BUILD, ROOT
 from harness.machines import words
 from harness.users import AS_NOBODY
 
-COMMANDS = ["record", "report", "diff", "top", "doctor", "daemon", "ctl"]
+COMMANDS = ["record", "report", "diff", "top", "dump", "doctor", "daemon", "ctl"]
 SETTINGS = "etc/profbpf/profbpf.conf"
 UNIT = "lib/systemd/system/profbpf.service"
 

@@ -15,7 +15,7 @@ from harness.machines import Host, words
 from harness.scenes import Scene
 
 PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
-COMMANDS = ["record", "report", "diff", "top", "doctor", "daemon", "ctl"]
+COMMANDS = ["record", "report", "diff", "top", "dump", "doctor", "daemon", "ctl"]
 EXAMPLES = [
     found[1].strip()
     for text in PAGES.values()

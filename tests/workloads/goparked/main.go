@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	scenes   = map[string]func(int){"park": park, "leak": leak, "work": work}
+	scenes   = map[string]func(int){"park": park, "leak": leak, "work": work, "orders": orders}
 	never    = make(chan int)
 	held     sync.Mutex
 	keptOpen *os.File
@@ -67,13 +67,13 @@ func allParked() bool {
 	return awake <= 1
 }
 
-func park(orders int) {
+func park(count int) {
 	var group sync.WaitGroup
 	var pipe *os.File
 	pipe, keptOpen, _ = os.Pipe()
 	held.Lock()
 	group.Add(1)
-	for i := 0; i < orders; i++ {
+	for i := 0; i < count; i++ {
 		go handleOrder() // spawns orders
 	}
 	pprof.Do(context.Background(), pprof.Labels("tenant", "north"), func(context.Context) {

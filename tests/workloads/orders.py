@@ -1,0 +1,50 @@
+"""orders.py N: so many tasks that wait for stock and for prices in turn, beside one that computes.
+
+For each line of input it prints the ns that they have waited for each, and the rounds of work.
+"""
+
+import asyncio
+import os
+import random
+import sys
+import threading
+import time
+
+spent, rounds = [0, 0], 0
+
+
+async def ask_stock():
+    await asyncio.sleep(random.uniform(1, 3))
+
+
+async def ask_price():
+    await asyncio.sleep(random.uniform(0.5, 1.5))
+
+
+async def handle_orders():
+    while True:
+        for step, ask in enumerate((ask_stock, ask_price)):
+            start = time.monotonic_ns()
+            await ask()
+            spent[step] += time.monotonic_ns() - start
+
+
+def answer():
+    for _ in sys.stdin:
+        print(*spent, rounds, flush=True)
+    os._exit(0)
+
+
+async def main():
+    global rounds
+    tasks = [asyncio.create_task(handle_orders()) for _ in range(int(sys.argv[1]))]
+    await asyncio.sleep(0)
+    print("ready", len(asyncio.all_tasks()), flush=True)
+    threading.Thread(target=answer).start()
+    while tasks:
+        sum(range(20_000))
+        rounds += 1
+        await asyncio.sleep(0)
+
+
+asyncio.run(main())
