@@ -8,7 +8,8 @@ from harness import WORKLOADS
 from harness.bounds import Between
 from harness.calls import MS
 from harness.coroutines import follow, line_of
-from harness.orders import chains_of, check_cpp
+from harness.machines import HELD
+from harness.orders import chains_of, check_cpp, named_lines
 
 CPP20 = "-std=c++20"
 
@@ -54,3 +55,15 @@ def test_the_macros_on_a_stack_of_their_own(host, build):
         f"order:? handle_order:reply read_reply:{part} yield:pauses": 1
         for part in ("header", "body")
     }
+
+
+def test_a_dump_has_what_hangs_and_its_spawner(host, build):
+    with host.spawn(build("orders.cpp", CPP20, "-DEAGER"), "leaking", **HELD) as target:
+        target.stdout.readline()
+        done = host.profbpf("dump", "--coro", "-d", 0.3, "--format", "json", "-p", target.pid)
+    tasks, names = json.loads(done.stdout)["tasks"], named_lines("orders.cpp")
+    hung = max((task for task in tasks if task["name"] == "hang"), key=lambda task: task["count"])
+    assert hung["stack"] == ["stuck", "hang"], tasks
+    assert [names[line] for line in hung["lines"]] == ["stuck", "hang"]
+    stuck = max((task for task in tasks if task["name"] == "stuck"), key=lambda task: task["count"])
+    assert (stuck["reason"], names[stuck["spawned_at"]]) == ("task", "leaks"), tasks

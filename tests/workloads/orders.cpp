@@ -1,6 +1,6 @@
 /*
- * C++20 coroutines that await each other, and some that only seem to. Tasks are lazy or, with
- * -DEAGER, start at once. A comment names each await.
+ * orders [leaking]: C++20 coroutines that await each other, and some that only seem to. Tasks are
+ * lazy or, with -DEAGER, start at once. A comment names each await.
  */
 #include <coroutine>
 #include <map>
@@ -185,8 +185,19 @@ __attribute__((noinline)) detached serve()
 		co_await handle_order(); // order
 }
 
-int main()
+static void leak()
 {
+	say_ready();
+	for (int i = 0; i < 12000; i++) {
+		stuck(); // leaks
+		usleep(10000);
+	}
+}
+
+int main(int count, char **)
+{
+	if (count > 1)
+		leak();
 	stuck();
 #ifndef EAGER
 	consume();
