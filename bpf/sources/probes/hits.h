@@ -116,19 +116,18 @@ static __attribute__((noinline)) void send_pending(struct pending_record *pendin
 						   struct task_struct *task,
 						   struct probe_site *site)
 {
-	__u64 span = span_key(&pending->record);
 	__u32 flags = pending->site_flags;
 
 	copy_registers(pending->registers, registers);
 	pending->registers[REGISTER_THREAD_POINTER] = thread_pointer_of(task);
 	pending->registers[REGISTER_CARRIED] =
-		site->role == PROBE_SPAN_END ? take_carried(span) : 0;
+		site->role == PROBE_SPAN_END ? take_carried(&pending->record) : 0;
 	pending->count = 0;
 	for (__u32 i = 0; i < MAX_SITE_ARGS && i < site->arg_count; i++)
 		if (!fetch_argument(pending, site->first_arg + i, flags))
 			break;
 	if (site->role == PROBE_SPAN_BEGIN)
-		carry(span, pending->registers[REGISTER_RESULTS]);
+		carry(&pending->record, pending->registers[REGISTER_RESULTS]);
 
 	__u64 used = pending->used;
 
