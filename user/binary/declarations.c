@@ -105,10 +105,10 @@ struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 addr
 	return (struct source_frame){0};
 }
 
-/* The poll takes a Pin<&mut FUTURE>. The variant that follows the first is for after its return. */
+/* The poll takes a Pin<&mut FUTURE>. */
 static bool describe_state(struct inlined_poll *poll, Dwarf_Die *function)
 {
-	Dwarf_Die die, member, variants, variant;
+	Dwarf_Die die, member, variants;
 
 	if (!find_child(function, DW_TAG_formal_parameter, &die))
 		return false;
@@ -119,10 +119,6 @@ static bool describe_state(struct inlined_poll *poll, Dwarf_Die *function)
 	    !find_child(&variants, DW_TAG_member, &member))
 		return false;
 	poll->state_offset = die_number(&member, DW_AT_data_member_location, 0);
-	for_each_child(&variant, &variants)
-		if (die_number(&variant, DW_AT_discr_value, 0) == 1 &&
-		    find_child(&variant, DW_TAG_member, &member))
-			poll->last_line = die_number(&member, DW_AT_decl_line, 0);
 	return true;
 }
 
@@ -131,7 +127,7 @@ bool inlined_poll_init(struct inlined_poll *poll, struct dwarf_info *info, Dwarf
 	Dwarf_Die function = *copy;
 	Dwarf_Addr base, start, end;
 
-	*poll = (struct inlined_poll){0};
+	*poll = (struct inlined_poll){*copy};
 	if (!die_follow(&function, DW_AT_abstract_origin) || !describe_state(poll, &function))
 		return false;
 	poll->definition = declaration_of(info, &function);

@@ -14,8 +14,8 @@ struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 addr
 
 /* A copy of a Rust async function within another function. */
 struct inlined_poll {
+	Dwarf_Die copy;
 	struct source_frame definition;
-	u32 last_line;
 	u32 state_offset; /* in its future */
 	VEC(struct address_range) ranges;
 };

@@ -25,6 +25,7 @@ struct hook_planning {
 	struct plan *plan;
 	struct binary *binary; /* see load_for_hooks() */
 	const void *owner;     /* of the sites */
+	bool omits_wakes;      /* only runs and pauses are wanted */
 };
 
 /* Says what in the file cannot be followed, and why. */

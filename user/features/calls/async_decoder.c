@@ -101,21 +101,32 @@ static const struct async_hooks *hooks_of(const struct probe_hit *hit)
 	return NULL;
 }
 
-static bool match_unlisted(struct async_calls *calls, const char *path, const char *name)
+/* One that is defined within another function also goes by the rest of its name. */
+static bool matches_unlisted(const char *pattern, const char *module, const char *name)
+{
+	const char *local = strrchr(name, '>');
+
+	return *name != '[' &&
+	       (pattern_matches_function(pattern, module, name) ||
+		(local && local[1] == '.' && pattern_matches_function(pattern, module, local + 2)));
+}
+
+static bool is_wanted(struct async_calls *calls, const char *path, const char *name)
 {
 	struct pipeline *pipeline = calls->pipeline;
 	const struct calls_options *options =
 		options_of(pipeline->options->features, &calls_feature);
 	const char *module = path_basename(path);
-	bool is_wanted = false;
+	bool has_match = false;
 
 	vec_for_each(pattern, &options->patterns) {
-		if (*name != '[' && pattern_matches_function(*pattern, module, name)) {
+		if (matches_unlisted(*pattern, module, name)) {
 			site_store_note_match(pipeline->sites, *pattern);
-			is_wanted = true;
+			has_match = true;
 		}
 	}
-	if (!is_wanted || patterns_match_function(&options->excluded, module, name))
+	if (!has_match ||
+	    vec_find(pattern, &options->excluded, matches_unlisted(*pattern, module, name)))
 		return false;
 	pipeline_report_unseen(pipeline, LOSS_DERIVED_CALLS, calls->pid, "");
 	return true;
@@ -133,7 +144,7 @@ static struct async_function describe(struct async_calls *calls, const struct pr
 	const struct source_frame *place = find_async_function(plan, name, &ends);
 	const char *module = place ? hit->plan->path : file;
 
-	if (!place && times_unlisted(plan, hooks_of(hit)) && match_unlisted(calls, file, name)) {
+	if (!place && times_unlisted(plan, hooks_of(hit)) && is_wanted(calls, file, name)) {
 		place = &unlisted;
 		ends = ENDS_SEEN;
 	}

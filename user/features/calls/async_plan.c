@@ -144,7 +144,8 @@ static void plan_coroutine_hooks(struct plan *plan, struct binary *binary,
 	     each = each->next)
 		if (each->plan && binary->elf &&
 		    (machine.follows_all_runtimes || !each->reads_machine_code))
-			each->plan(&(struct hook_planning){plan, binary, each});
+			each->plan(
+				&(struct hook_planning){plan, binary, each, .omits_wakes = true});
 	vec_free_all(&plan->notes);
 	plan->has_unseen = false;
 }

@@ -24,9 +24,8 @@ struct async_function {
 	char *name;	 /* as its symbol would have it */
 	char *in_chains; /* without generics and traits */
 	struct source_frame definition;
-	VEC(struct state_byte) polls;
+	VEC(struct state_byte) polls, drops;
 	state_store_list stores;
-	address_list drops;
 	bool is_certain; /* DWARF has it as an async function, and not only as a block in one */
 	bool is_block;
 	bool is_inlined, lacks_types, hides_returns, hides_drops;
@@ -104,7 +103,7 @@ static void take_symbol(struct search *search, const struct symbol *symbol)
 	if (!function || !find_state_byte(search->binary, symbol->address, &state))
 		return;
 	if (dropped) {
-		vec_push(&function->drops, symbol->address);
+		vec_push(&function->drops, state);
 		return;
 	}
 
@@ -174,14 +173,17 @@ static void add_drops_of_boxes(const struct binary *binary, struct async_functio
 	auto_vec address_list places = {0};
 
 	vec_for_each(poll, &function->polls)
-		map_put(&polls, poll->entry, true);
+		map_put_pointer(&polls, poll->entry, poll);
 	find_pointers(&pointers, &polls, &places);
 	vec_for_each(place, &places) {
 		u64 vtable = *place - FUTURE_POLL, drop = pointer_at(&pointers, vtable);
+		const struct state_byte *poll =
+			map_get_pointer(&polls, pointer_at(&pointers, *place));
 
 		if (__builtin_popcountll(pointer_at(&pointers, vtable + FUTURE_ALIGNMENT)) == 1 &&
-		    is_function_start(binary, drop))
-			add_address(&function->drops, drop, SIZE_MAX);
+		    poll && is_function_start(binary, drop) &&
+		    !vec_find(each, &function->drops, each->entry == drop))
+			vec_push(&function->drops, {drop, ARGUMENT_1, poll->offset});
 	}
 }
 
@@ -196,11 +198,13 @@ static void plan_at(struct hook_planning *planning, u64 address, u64 key, const 
 {
 	auto_body struct function_body body = {0};
 
-	if (function_body_init(&body, planning->binary,
-			       function_around(planning->binary, address).start))
-		for_each_insn(insn, &body)
-			if (insn->plain.address == address)
-				plan_hook_at(planning, &body, insn, key, hook);
+	if (!function_body_init(&body, planning->binary,
+				function_around(planning->binary, address).start))
+		return;
+	mark_resumptions(&body);
+	for_each_insn(insn, &body)
+		if (insn->plain.address == address)
+			plan_hook_at(planning, &body, insn, key, hook);
 }
 
 static void plan_poll(struct hook_planning *planning, const struct state_byte *state, u64 key)
@@ -229,8 +233,11 @@ static void plan_function(struct async_planning *planning, const struct async_fu
 	vec_for_each(poll, &function->polls)
 		plan_poll(&planning->hooks, poll, key);
 	vec_for_each(drop, &function->drops)
-		plan_at(&planning->hooks, *drop, key,
-			&(struct hook){HOOK_DROPS, 0, {{VALUE_OF(ARGUMENT_1)}}});
+		plan_at(&planning->hooks, drop->entry, key,
+			&(struct hook){
+				HOOK_DROPS,
+				0,
+				{{VALUE_OF(ARGUMENT_1)}, {WORD_AT(ARGUMENT_1, drop->offset)}}});
 	vec_for_each(store, &function->stores)
 		plan_at(&planning->hooks, store->address, key,
 			&(struct hook){store->state == UNRESUMED ? HOOK_MAKES
@@ -271,22 +278,33 @@ static void plan_functions(struct search *search, bool has_tasks)
 	}
 }
 
+static enum async_step step_of(const struct probe_hit *hit)
+{
+	int hook = hit->site->hook;
+	bool has_state = hook <= HOOK_DROPS && hit->values[STATE].is_known;
+	int state = has_state ? (u8)hit->values[STATE].value : -1;
+
+	switch (hook) {
+	case HOOK_POLLS:
+		return state == UNRESUMED ? ASYNC_STARTS : ASYNC_RESUMES;
+	case HOOK_POLLED:
+		return state == RETURNED ? ASYNC_FREED : ASYNC_SUSPENDS;
+	case HOOK_DROPS:
+		return state == RETURNED ? ASYNC_FREED : ASYNC_UNWOUND;
+	case HOOK_MAKES:
+		return ASYNC_MADE;
+	default:
+		return hook == HOOK_RETURNS ? ASYNC_RETURNS : ASYNC_FREED;
+	}
+}
+
 static void decode(struct hooked_process *process, const struct probe_hit *hit)
 {
-	static const enum async_step steps[] = {
-		[HOOK_POLLS] = ASYNC_RESUMES,	[HOOK_POLLED] = ASYNC_SUSPENDS,
-		[HOOK_DROPS] = ASYNC_UNWOUND,	[HOOK_MAKES] = ASYNC_MADE,
-		[HOOK_RETURNS] = ASYNC_RETURNS, [HOOK_MAY_RETURN] = ASYNC_FREED};
-	enum async_step step = steps[hit->site->hook];
-	bool has_state = hit->site->hook <= HOOK_POLLED && hit->values[STATE].is_known;
-
-	if (has_state && step == ASYNC_RESUMES && (u8)hit->values[STATE].value == UNRESUMED)
-		step = ASYNC_STARTS;
-	else if (has_state && step == ASYNC_SUSPENDS && (u8)hit->values[STATE].value == RETURNED)
-		step = ASYNC_FREED;
-	emit_async_step(process, hit, step,
-			planned_location(process, hit, hit->site->target->address),
-			hit->values[FUTURE].value);
+	/* One that is dropped before its first poll is no call. */
+	if (hit->site->hook != HOOK_DROPS || (u8)hit->values[STATE].value != UNRESUMED)
+		emit_async_step(process, hit, step_of(hit),
+				planned_location(process, hit, hit->site->target->address),
+				hit->values[FUTURE].value);
 }
 
 static const struct coroutine_hooks own_hooks = {.decode = decode};

@@ -258,7 +258,8 @@ static bool plan_tokio(struct hook_planning *planning)
 
 	if (is_used && load_for_hooks(planning)) {
 		plan_tasks(planning, &tokio);
-		plan_hooks(planning, &tokio, HOOK_WOKEN, 0);
+		if (!planning->omits_wakes)
+			plan_hooks(planning, &tokio, HOOK_WOKEN, 0);
 		map_for_each(slot, &found[HOOK_PANIC])
 			plan_return_hook(planning, slot->key, &panics);
 		if (has_state_functions(&tokio)) {

@@ -5,6 +5,7 @@
 #include "planner/hook_plan.h"
 
 #define MAX_INSNS_TO_STATE 64
+#define MAX_CASES 4096
 
 /* Which arguments the registers hold. Unoptimized code passes them through the stack. */
 struct origins {
@@ -117,15 +118,22 @@ static bool is_within(const struct inlined_poll *poll, const struct insn *insn)
 			insn->plain.address >= range->start && insn->plain.address < range->end);
 }
 
-static bool is_at_line(struct binary *binary, const struct inlined_poll *poll,
-		       const struct insn *insn, u32 line)
+/* Whether it is of the poll itself, and not of what is inlined into that. */
+static bool is_own(const struct inlined_poll *poll, const struct insn *insn)
+{
+	Dwarf_Die copy = poll->copy, calls[MAX_INLINE_DEPTH];
+
+	return is_within(poll, insn) && die_calls_at(&copy, insn->plain.address, calls) == 1;
+}
+
+static bool is_at_first_line(struct binary *binary, const struct inlined_poll *poll,
+			     const struct insn *insn)
 {
 	struct source_frames found;
 
-	return is_within(poll, insn) &&
+	return is_own(poll, insn) &&
 	       dwarf_info_locate(binary_dwarf(binary), insn->plain.address, &found) &&
-	       found.frames[0].line == line && found.frames[0].file &&
-	       !strcmp(path_basename(found.frames[0].file), path_basename(poll->definition.file));
+	       found.frames[0].line == poll->definition.line;
 }
 
 static bool stores_state(struct data_flow flow, enum future_state state)
@@ -135,8 +143,8 @@ static bool stores_state(struct data_flow flow, enum future_state state)
 }
 
 /*
- * The branch on the state has the function's first line, and the store at the return has its last.
- * All three uses are at one offset from the caller's own future, unless a register points nearer.
+ * The branch on the state has the function's first line, and the stores are at the same offset from
+ * the caller's own future. One through another register is told by its address, as it runs.
  */
 bool find_state_stores(struct binary *binary, const struct inlined_poll *poll,
 		       state_store_list *stores)
@@ -145,7 +153,7 @@ bool find_state_stores(struct binary *binary, const struct inlined_poll *poll,
 	auto_vec VEC(i32) offsets = {0};
 	bool has_return = false;
 
-	if (!poll->ranges.count || !poll->definition.file ||
+	if (!poll->ranges.count ||
 	    !function_body_init(&body, binary,
 				function_around(binary, poll->ranges.items->start).start))
 		return false;
@@ -154,7 +162,7 @@ bool find_state_stores(struct binary *binary, const struct inlined_poll *poll,
 			is_within(poll, insn) ? data_flow_of(&body, insn) : (struct data_flow){0};
 
 		if (flow.read_from.kind && flow.memory_size == 1 &&
-		    is_at_line(binary, poll, insn, poll->definition.line))
+		    is_at_first_line(binary, poll, insn))
 			vec_push(&offsets, flow.read_from.offset);
 	}
 	for_each_insn(insn, &body) {
@@ -163,9 +171,8 @@ bool find_state_stores(struct binary *binary, const struct inlined_poll *poll,
 			register_plus(flow.stored_to.base,
 				      (i32)((u32)flow.stored_to.offset - poll->state_offset));
 		bool is_state = vec_contains(&offsets, flow.stored_to.offset);
-		bool returns = stores_state(flow, RETURNED) &&
-			       (is_state ? is_within(poll, insn)
-					 : is_at_line(binary, poll, insn, poll->last_line));
+		bool returns = stores_state(flow, RETURNED) && is_own(poll, insn) &&
+			       (is_state || flow.stored_to.base != REGISTER_SP);
 
 		if (returns ||
 		    (stores_state(flow, UNRESUMED) && is_state && !is_within(poll, insn)))
@@ -173,4 +180,36 @@ bool find_state_stores(struct binary *binary, const struct inlined_poll *poll,
 		has_return |= returns;
 	}
 	return has_return;
+}
+
+/* A table has offsets from its own start. Its length is not known, so this may mark too many. */
+static bool mark_cases(struct function_body *body, u64 table)
+{
+	size_t count = 0;
+
+	for (; count < MAX_CASES; count++) {
+		i32 offset = (i32)elf_file_uint(body->binary->elf, table + count * sizeof(i32),
+						sizeof(i32));
+		struct insn *insn = NULL;
+
+		vec_for_each(part, &body->parts)
+			insn = insn ?: insn_at(part, table + offset);
+		if (!insn)
+			break;
+		insn->is_target = true;
+	}
+	return count;
+}
+
+void mark_resumptions(struct function_body *body)
+{
+	bool has_table = false;
+
+	if (!body->has_indirect_jump)
+		return;
+	for_each_insn(insn, body)
+		if (insn->plain.flow == FLOW_NEXT && insn->plain.target)
+			has_table |= mark_cases(body, insn->plain.target);
+	for_each_insn(insn, body)
+		insn->is_target |= !has_table;
 }

@@ -32,3 +32,5 @@ typedef VEC(struct state_store) state_store_list;
 /* Appends those in and around the poll. Returns whether any is for its return. */
 bool find_state_stores(struct binary *binary, const struct inlined_poll *poll,
 		       state_store_list *stores);
+/* Marks where the branches on states lead, so that no probe is moved past such a place. */
+void mark_resumptions(struct function_body *body);
