@@ -87,7 +87,7 @@ static __always_inline __u64 read_frames(__u64 *addresses, __u64 frame)
 
 /*
  * What has been described: a hash, and in the low bits the time within its epoch. What has lost its
- * slot is only described again. So is all, in each epoch and after a loss.
+ * slot is only described again. So is all, in each epoch and window, and after a loss.
  */
 __u64 described_values[DESCRIBED_SLOTS] = {};
 
@@ -114,7 +114,7 @@ static __always_inline bool is_left_out(struct pending_record *pending, const st
 		return false;
 
 	__u64 epoch = record->header.time >> DESCRIBED_EPOCH_SHIFT;
-	__u64 key = mix(mix(0, record->header.pid),
+	__u64 key = mix(mix(0, record->header.pid + (shared.probe_control.window << 32)),
 			epoch + ((record->drops + shared.sending_epoch) << 32));
 
 	for (__u64 back = 1; back <= MAX_DESCRIBED; back++)
