@@ -53,12 +53,17 @@ const struct column call_columns[] = {
 	{0},
 };
 
+/* Windows see only a part of calls that are about as long as they are, and miss most. */
+static bool outlasts_windows(const struct call_row *row)
+{
+	return (double)row->cut_ns > MAX_CUT_SHARE * (double)row->seen.total_ns;
+}
+
 static void set_figures(union cell *cells, const struct call_row *row, bool is_estimate)
 {
-	double calls = (double)row->seen.calls, total_ns = (double)row->seen.total_ns;
+	double calls = (double)row->seen.calls;
 	bool is_whole = !row->is_detached;
-	/* Windows see only a part of calls that are about as long as they are, and miss most. */
-	bool fits = is_whole && (!is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * total_ns);
+	bool fits = is_whole && (!is_estimate || !outlasts_windows(row));
 	/* One call that has waited for a CPU can take much of a window, but is still only one. */
 	bool is_counted =
 		fits || (is_whole && (double)row->outcomes[CALL_CUT] <= MAX_CUT_CALLS * calls);
@@ -104,6 +109,10 @@ static void set_async_figures(struct table *table, union cell *cells, const stru
 	cells[CALL_SELF].number = UNKNOWN_NUMBER;
 	table->columns[CALL_RUNNING].heading = "RUNNING";
 	table->columns[CALL_WAITING].heading = "WAITING";
+	if (!is_known && row->outcomes[CALL_CUT]) {
+		table->columns[CALL_SEEN].heading = "SEEN";
+		table->columns[CALL_UNFINISHED_COUNT].heading = "UNFINISHED";
+	}
 	if (is_known && (double)excess_ns > NOTABLE_EXCESS * (double)running_ns)
 		table->columns[CALL_EXCESS].heading = "MAX EXCESS";
 }
@@ -310,6 +319,11 @@ void list_call_remarks(const struct results *results, struct remarks *remarks)
 			buffer_format(&remarks->span_counts, ", %s %s%s", format_count(count).text,
 				      event_types[kind].key, plural(count));
 	}
+	if (probes_were_off(&results->probe_costs) &&
+	    vec_find(row, &calls_of(results)->rows, row->is_async && outlasts_windows(row)))
+		buffer_text(&remarks->coverage,
+			    "Async calls that outlast the probes' windows have no figures; raise "
+			    "--max-overhead, or sample them with --awaits\n");
 	buffer_text(out, "Traced");
 	if (run_has(run, &calls_feature))
 		buffer_format(out, " %s call%s%s", format_count(calls).text, plural(calls),

@@ -16,6 +16,7 @@
 #include "runtimes/tokio/tasks.h"
 
 #define NEEDS_DWARF "its poll was inlined; build with debug = true in Cargo's profile"
+#define NEEDS_TOKIO "its poll cannot be probed, and only tokio's tasks on x86-64 are followed"
 
 enum { HOOK_POLLS, HOOK_POLLED, HOOK_DROPS, HOOK_MAKES, HOOK_RETURNS, HOOK_MAY_RETURN };
 enum { FUTURE, STATE };
@@ -93,6 +94,25 @@ static char *dropped_by(const char *name)
 	return type && ends_with(type, ">") ? xstrndup(type + 1, strlen(type) - 2) : NULL;
 }
 
+/* It may be any closure. One whose `state` is not found is followed as if it were inlined. */
+static void take_poll(struct search *search, struct async_function *function, u64 entry,
+		      const struct state_byte *state)
+{
+	struct source_frame place = function_declaration(binary_dwarf(search->binary), entry);
+	bool is_function = starts_with(place.name ?: "", "{async_fn#");
+	bool is_block = starts_with(place.name ?: "", "{async_block#");
+
+	if (!is_function && !is_block && !(state && checks_resumption(search->binary, entry)))
+		return;
+	function->definition = place;
+	function->is_certain |= is_function;
+	function->is_block |= is_block;
+	if (state)
+		vec_push(&function->polls, *state);
+	else
+		function->is_inlined = function->hides_returns = true;
+}
+
 static void take_symbol(struct search *search, const struct symbol *symbol)
 {
 	const char *name = demangle(symbol->name, &search->storage);
@@ -100,22 +120,15 @@ static void take_symbol(struct search *search, const struct symbol *symbol)
 	struct async_function *function = function_polled_by(search, dropped ?: name);
 	struct state_byte state;
 
-	if (!function || !find_state_byte(search->binary, symbol->address, &state))
+	if (!function)
 		return;
-	if (dropped) {
+
+	bool has_state = find_state_byte(search->binary, symbol->address, &state);
+
+	if (!dropped)
+		take_poll(search, function, symbol->address, has_state ? &state : NULL);
+	else if (has_state)
 		vec_push(&function->drops, state);
-		return;
-	}
-
-	struct source_frame place = function_declaration(binary_dwarf(search->binary), state.entry);
-
-	if (starts_with(place.name ?: "", "{async_") ||
-	    checks_resumption(search->binary, state.entry)) {
-		vec_push(&function->polls, state);
-		function->definition = place;
-		function->is_certain |= starts_with(place.name ?: "", "{async_fn#");
-		function->is_block |= starts_with(place.name ?: "", "{async_block#");
-	}
 }
 
 static void take_inlined(void *context, Dwarf_Die *copy, u64 caller)
@@ -265,9 +278,7 @@ static void plan_functions(struct search *search, bool has_tasks)
 			function->stores.count = 0;
 		if (!function->polls.count && !function->is_followed) {
 			refuse_async(planning, function->in_chains,
-				     has_chains ? NEEDS_DWARF
-						: "its poll was inlined, and only tokio's tasks on "
-						  "x86-64 are followed");
+				     has_chains ? NEEDS_DWARF : NEEDS_TOKIO);
 			continue;
 		}
 		if (function->polls.count)
