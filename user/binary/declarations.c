@@ -71,15 +71,31 @@ struct source_frame future_declaration(struct dwarf_info *info, u64 address)
 	return (struct source_frame){0};
 }
 
-struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 address,
-					       const char *skipped)
+static bool find_call(struct dwarf_info *info, u64 address, const char *prefix, Dwarf_Die *found)
 {
-	Dwarf_Die *function = dwarf_info_function(info, address);
-	Dwarf_Die queue[MAX_SEARCHED_TYPES], child;
-	size_t count = 0;
+	Dwarf_Die *function = dwarf_info_function(info, address), calls[MAX_INLINE_DEPTH];
+	size_t count = function ? die_calls_at(function, address, calls) : 0;
 
-	if (function)
-		queue[count++] = *function;
+	while (count && (prefix ? !starts_with(die_name(&calls[count - 1]), prefix) : count > 1))
+		count--;
+	if (count)
+		*found = calls[count - 1];
+	return count;
+}
+
+const char *call_name_at(struct dwarf_info *info, u64 address, const char *prefix)
+{
+	Dwarf_Die call;
+
+	return find_call(info, address, prefix, &call) ? dwarf_diename(&call) : NULL;
+}
+
+struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 address,
+					       const char *prefix, const char *skipped)
+{
+	Dwarf_Die queue[MAX_SEARCHED_TYPES], child;
+	size_t count = find_call(info, address, prefix, queue);
+
 	for (size_t i = 0; i < count; i++) {
 		Dwarf_Die die = queue[i];
 		bool is_closure = starts_with(die_name(&die), "{closure");
@@ -96,7 +112,8 @@ struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 addr
 			     (is_closure && dwarf_tag(&child) == DW_TAG_member)))
 				queue[count++] = child;
 		if (count < MAX_SEARCHED_TYPES &&
-		    (dwarf_tag(&die) == DW_TAG_subprogram
+		    (dwarf_tag(&die) == DW_TAG_subprogram ||
+				     dwarf_tag(&die) == DW_TAG_inlined_subroutine
 			     ? die_follow(&die, DW_AT_abstract_origin) ||
 				       die_follow(&die, DW_AT_specification)
 			     : die_follow(&die, DW_AT_type)))

@@ -8,9 +8,14 @@
 struct source_frame function_declaration(struct dwarf_info *info, u64 address);
 /* Of the Rust async function or block whose state is that function's first generic argument. */
 struct source_frame future_declaration(struct dwarf_info *info, u64 address);
-/* The same for one anywhere in its generics or their captures, unless its path holds `skipped`. */
+
+/* These are of the innermost call there whose name has the prefix; with NULL, of the function. */
+
+/* NULL if there is none. */
+const char *call_name_at(struct dwarf_info *info, u64 address, const char *prefix);
+/* Of a future anywhere in its generics or their captures, unless its path holds `skipped`. */
 struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 address,
-					       const char *skipped);
+					       const char *prefix, const char *skipped);
 
 /* A copy of a Rust async function within another function. */
 struct inlined_poll {

@@ -121,24 +121,31 @@ static bool find_generic(Dwarf_Die *call, Dwarf_Die *type)
 	return false;
 }
 
-struct pinned_future find_pinned_future(struct future_layouts *layouts, struct dwarf_info *info,
-					u64 address, const char *driver)
+static struct pinned_future search_call(struct future_layouts *layouts, Dwarf_Die *function,
+					Dwarf_Die *call, u64 address)
 {
-	Dwarf_Die function, calls[MAX_INLINE_DEPTH], type;
+	auto_free char *pin = xasprintf("Pin<&mut %s", strchr(die_name(call), '<') + 1);
+	struct pin_search search = {pin, frame_base_of(function)};
+	Dwarf_Die type;
+
+	if (!find_generic(call, &type))
+		return (struct pinned_future){0};
+	search_scope(&search, call, address, 0);
+	search.found.step = layout_of_type(layouts, &type);
+	return search.found;
+}
+
+struct pinned_future find_pinned_future(struct future_layouts *layouts, struct dwarf_info *info,
+					u64 address, const char *driver, bool is_passed_on)
+{
+	Dwarf_Die function, calls[MAX_INLINE_DEPTH];
+	struct pinned_future found = {0};
 	size_t count = rust_function_at(&layouts->scopes, info, address, &function)
 			       ? die_calls_at(&function, address, calls)
 			       : 0;
 
-	while (count && !starts_with(die_name(&calls[count - 1]), driver))
-		count--;
-	if (!count || !find_generic(&calls[count - 1], &type))
-		return (struct pinned_future){0};
-
-	auto_free char *pin =
-		xasprintf("Pin<&mut %s", die_name(&calls[count - 1]) + strlen(driver));
-	struct pin_search search = {pin, frame_base_of(&function)};
-
-	search_scope(&search, &calls[count - 1], address, 0);
-	search.found.step = layout_of_type(layouts, &type);
-	return search.found;
+	while (count-- && !found.base && (is_passed_on || !found.step))
+		if (starts_with(die_name(&calls[count]), driver))
+			found = search_call(layouts, &function, &calls[count], address);
+	return found;
 }

@@ -12,6 +12,9 @@ struct pinned_future {
 	bool is_pointer; /* the frame has only its address */
 };
 
-/* For the innermost function at the address whose name begins with `driver`, as in "block_on<". */
+/*
+ * For the innermost function at the address whose name begins with `driver`, which ends in "<".
+ * With `is_passed_on`, the future is pinned further out, and so the functions there may tell.
+ */
 struct pinned_future find_pinned_future(struct future_layouts *layouts, struct dwarf_info *info,
-					u64 address, const char *driver);
+					u64 address, const char *driver, bool is_passed_on);

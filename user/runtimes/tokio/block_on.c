@@ -94,10 +94,11 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 	}
 	search->has_polls = true;
 	search->polls_in_scheduler |= is_scheduler;
-	add_blocked_on_location(planning->plan, planning->binary, entry);
-	vec_for_each(insn, &polls)
-		plan_hook_at(planning, &body, *insn, entry,
+	vec_for_each(insn, &polls) {
+		add_blocked_on_location(planning->plan, planning->binary, (*insn)->plain.address);
+		plan_hook_at(planning, &body, *insn, (*insn)->plain.address,
 			     &(struct hook){HOOK_POLLS, SITE_BEGINS_RUN});
+	}
 	vec_for_each(insn, &task_polls)
 		plan_hook_at(planning, &body, *insn, entry,
 			     &(struct hook){HOOK_PAUSES, SITE_TAKES_LABELS});

@@ -130,9 +130,13 @@ u64 callee_at(const struct pointers *pointers, const struct function_body *body,
 	u64 callee = function_used_by(pointers, body, call),
 	    holder = data_flow_of(body, call).reads;
 
-	for (const struct insn *insn = call; !callee && part && insn > part->insns.items;)
-		if ((--insn)->traits.written & holder & CALLEE_SAVED)
-			callee = pointer_at(pointers, data_flow_of(body, insn).loaded_from);
+	for (const struct insn *insn = call; !callee && part && insn > part->insns.items;) {
+		if (!((--insn)->traits.written & holder & ~(1U << REGISTER_SP)))
+			continue;
+		callee = pointer_at(pointers, data_flow_of(body, insn).loaded_from);
+		if (!(holder & CALLEE_SAVED))
+			break;
+	}
 	return is_function_start(body->binary, callee) ? callee : 0;
 }
 
@@ -180,8 +184,10 @@ static struct pinned_future polled_after(const struct code_part *part, const str
 }
 
 /* DWARF tells where the future is only if its poll was inlined. Else that call does. */
-static struct pinned_future find_polled_future(const struct binary *binary,
-					       const struct pointers *pointers, u64 return_address)
+static struct pinned_future find_polled_future(struct future_layouts *layouts,
+					       struct binary *binary,
+					       const struct pointers *pointers, u64 return_address,
+					       u32 step)
 {
 	bool has_frame_pointer = rule_kind(rule_at(binary, return_address - 1)) == RULE_BP;
 	auto_body struct function_body body = {0};
@@ -191,12 +197,15 @@ static struct pinned_future find_polled_future(const struct binary *binary,
 		return found;
 	vec_for_each(part, &body.parts) {
 		vec_for_each(insn, &part->insns) {
-			if (!fills_budget(pointers, &body, insn, vec_last(&part->insns)))
+			/* The function may drive several. */
+			if (!fills_budget(pointers, &body, insn, vec_last(&part->insns)) ||
+			    find_pinned_future(layouts, binary_dwarf(binary), insn->plain.address,
+					       BLOCK_ON_PREFIX, false)
+					    .step != step)
 				continue;
 
 			struct pinned_future place = polled_after(part, insn, has_frame_pointer);
 
-			/* The function may drive several. */
 			if (!place.base || (found.base && found.offset != place.offset))
 				return (struct pinned_future){0};
 			found = place;
@@ -209,12 +218,17 @@ struct pinned_future find_driven_future(struct future_layouts *layouts, struct b
 					const struct pointers *pointers, u64 return_address,
 					bool parks_thread)
 {
-	struct pinned_future future =
-		find_pinned_future(layouts, binary_dwarf(binary), return_address - 1, "block_on<");
+	struct pinned_future future = find_pinned_future(
+		layouts, binary_dwarf(binary), return_address - 1, BLOCK_ON_PREFIX, !parks_thread);
 	u32 step = future.step;
 
 	if (step && !future.base && parks_thread)
-		future = find_polled_future(binary, pointers, return_address);
+		future = find_polled_future(layouts, binary, pointers, return_address, step);
 	future.step = step;
+	/* In older releases only the closure that enters the runtime has it in memory. */
+	if (!future.base && !parks_thread &&
+	    role_at(binary, function_around(binary, return_address - 1).start) == DRIVES)
+		return find_pinned_future(layouts, binary_dwarf(binary), return_address - 1,
+					  "{closure#0}<", true);
 	return future;
 }

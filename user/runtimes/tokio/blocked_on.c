@@ -9,7 +9,7 @@
 
 #define MAX_SLOTS 4096
 #define MAX_RETURN_SITES 65536
-#define MAX_FRAMES_TO_FUTURE 12
+#define MAX_FRAMES_TO_FUTURE 24 /* nothing is inlined in a debug build */
 
 enum activity { NOT_IN_LOOP, POLLS_FUTURE, PARKS_ITS_THREAD, IN_SCHEDULER };
 
@@ -120,14 +120,23 @@ static u64 return_slot_of(const struct stack_frame *frame)
 
 static bool read_loop_frame(struct task_reading *reading, u64 slot, struct stack_frame *frame)
 {
-	if (!read_frame(reading, slot, frame) || !frame->site->activity)
+	bool has_cfa = read_frame(reading, slot, frame);
+
+	if (!frame->site || !frame->site->activity)
 		return false;
 
 	const struct call_site *caller =
-		site_of(reading, page_cache_word(reading->memory, return_slot_of(frame)));
+		has_cfa ? site_of(reading, page_cache_word(reading->memory, return_slot_of(frame)))
+			: NULL;
 
-	return caller && caller->callee ? caller->callee == frame->site->function
-					: !frame->site->is_of_tokio;
+	if (caller && caller->callee == frame->site->function)
+		return true;
+	/* A function that only aligns its stack has a frame pointer that its callees need not save.
+	 */
+	if (rule_kind(frame->site->rule) != RULE_SP && !caller)
+		frame->bases[BASE_BP] = frame->bases[BASE_CFA] = 0;
+	/* These two make other calls before they return, which overwrite the word. */
+	return !frame->site->is_of_tokio || frame->site->activity == PARKS_ITS_THREAD;
 }
 
 void find_loop_slots(struct task_reading *reading, u32 tid, u64 address, const u64 *words,
@@ -186,13 +195,14 @@ static void read_future(struct task_reading *reading, struct stack_frame frame,
 			struct task_view *view)
 {
 	struct pinned_future future = future_of(reading, &frame);
+	bool is_further_out = frame.site->activity == IN_SCHEDULER;
 
 	for (int i = 0;
-	     i < MAX_FRAMES_TO_FUTURE && !future.step &&
+	     i < MAX_FRAMES_TO_FUTURE && is_further_out && !future.base &&
 	     read_frame(reading, return_slot_of(&frame), &frame) && !frame.site->activity;
 	     i++)
 		future = future_of(reading, &frame);
-	if (!future.step || !future.base)
+	if (!future.step || !frame.bases[future.base])
 		return;
 
 	u64 address = frame.bases[future.base] + future.offset;
@@ -202,13 +212,13 @@ static void read_future(struct task_reading *reading, struct stack_frame frame,
 		future.is_pointer ? page_cache_word(reading->memory, address) : address, view);
 }
 
-u32 location_of_loop(struct task_reading *reading, u64 function)
+u32 location_of_loop(struct task_reading *reading, u64 address)
 {
 	struct tokio_file *file = reading->file;
 
-	if (!plan_location(&file->places, function))
-		add_blocked_on_location(&file->places, reading->binary, function);
-	return frame_for(reading, plan_location(&file->places, function));
+	if (!plan_location(&file->places, address))
+		add_blocked_on_location(&file->places, reading->binary, address);
+	return frame_for(reading, plan_location(&file->places, address));
 }
 
 void read_blocked_on(struct task_reading *reading, u64 id, struct task_view *view)
@@ -221,7 +231,7 @@ void read_blocked_on(struct task_reading *reading, u64 id, struct task_view *vie
 	view->state = TASK_ABSENT;
 	if (!slot || !read_loop_frame(reading, slot->address, &frame))
 		return;
-	view->location = location_of_loop(reading, frame.site->function);
+	view->location = location_of_loop(reading, frame.pc - 1);
 	/* A poll that makes no call leaves the last return address in its place. */
 	if (frame.site->activity == POLLS_FUTURE || (frame.site->activity == PARKS_ITS_THREAD &&
 						     is_thread_running(reading->pid, slot->tid))) {

@@ -5,6 +5,7 @@
 #include "runtimes/tokio/chains.h"
 #include "runtimes/tokio/tasks.h"
 
+#define MAX_VTABLES 65536
 #define MAX_HANDLE_SIZE 4096 /* of a scheduler's, which holds its list of tasks */
 
 struct readable_kind {
@@ -61,12 +62,21 @@ struct task_header {
 	struct readable_kind *kind;
 };
 
-/* reader.c */
+/* reader_file.c */
+
+bool has_tokio(const struct elf_file *file);
+bool open_tokio_file(void *state, struct binary *binary, struct error *error);
+void forget_tokio_ids(struct task_reading *reading);
+void deinit_tokio_file(void *state);
 
 const struct pointers *pointers_in(struct task_reading *reading);
 /* 0 for NULL. */
 u32 frame_for(struct task_reading *reading, const struct source_frame *source);
 u32 location_of_kind(struct task_reading *reading, const struct task_kind *kind);
+u32 location_of_task(struct task_reading *reading, u64 task, const struct task_kind *kind);
+
+/* reader.c */
+
 /* False unless there is a task at the address. */
 bool read_header(struct task_reading *reading, u64 task, struct task_header *header);
 /* Fills in the chain and the reason of a future that is not a task's, if it is suspended. */
@@ -96,7 +106,7 @@ void find_loop_slots(struct task_reading *reading, u32 tid, u64 address, const u
 		     size_t count);
 void list_blocked_on(struct task_reading *reading, address_list *ids);
 void read_blocked_on(struct task_reading *reading, u64 id, struct task_view *view);
-u32 location_of_loop(struct task_reading *reading, u64 function);
+u32 location_of_loop(struct task_reading *reading, u64 address);
 
 /* running.c */
 

@@ -13,7 +13,7 @@ struct running {
 	enum driver driver;
 	size_t first; /* of the frames within the poll */
 	const struct task_kind *kind;
-	u64 loop; /* the function that holds that of block_on */
+	u64 loop; /* an address in block_on's */
 };
 
 /* 0 unless the frame is in the file. */
@@ -77,7 +77,7 @@ static void find_poll(struct running *running)
 
 		if (kind || driver != running->driver)
 			running->kind = kind ? kind->kind : NULL;
-		running->loop = function;
+		running->loop = address;
 		running->driver = driver;
 		running->first = i + 1;
 	}

@@ -107,22 +107,23 @@ static char *own_future_name(const char *function)
 	return NULL;
 }
 
-void add_blocked_on_location(struct plan *plan, struct binary *binary, u64 function)
+void add_blocked_on_location(struct plan *plan, struct binary *binary, u64 address)
 {
-	auto_free char *symbol = function_name_at(binary, function);
+	auto_free char *symbol = function_name_at(binary, address);
 	struct dwarf_info *dwarf = binary_dwarf(binary);
+	bool is_inlined = !starts_with(symbol + (*symbol == '<'), "tokio::");
+	const char *call = is_inlined ? BLOCK_ON_PREFIX : NULL;
+	auto_free char *name = own_future_name(call_name_at(dwarf, address, call));
 	struct source_frame place = {0};
-	auto_free char *name = NULL;
 
-	if (starts_with(symbol + (*symbol == '<'), "tokio::"))
-		name = own_future_name(function_declaration(dwarf, function).name)
-			       ?: own_future_name(symbol);
-	else
+	if (!name && !is_inlined)
+		name = own_future_name(symbol);
+	if (name)
+		place = wrapped_future_declaration(dwarf, address, call, "/tokio-1.");
+	else if (is_inlined)
 		name = xasprintf("[block_on in %s]", symbol);
-	if (name && *name != '[')
-		place = wrapped_future_declaration(dwarf, function, "/tokio-1.");
 	place.name = name ?: "[block_on]";
-	plan_add_location(plan, function, place);
+	plan_add_location(plan, address, place);
 }
 
 static bool is_only_a_box(const char *type)

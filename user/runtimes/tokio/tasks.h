@@ -7,6 +7,7 @@
 #include "planner/plan.h"
 
 #define PATH_IN_PANICS "/src/runtime/task/state.rs"
+#define BLOCK_ON_PREFIX "block_on<" /* of its names in DWARF */
 #define NOTE_WITHOUT_TYPES                                                                     \
 	"where its tokio tasks wait is not known; for their await chains, build with debug = " \
 	"true "                                                                                \
@@ -61,8 +62,8 @@ char *drop_generics(char *name);
 size_t length_of_poll(const char *name);
 /* A function's name less its generics. The caller frees it. */
 char *rust_path_at(const struct binary *binary, u64 address);
-/* Names the future that this part of block_on polls. The function's address is its key. */
-void add_blocked_on_location(struct plan *plan, struct binary *binary, u64 function);
+/* Names the future that block_on polls at that address, which is its key. */
+void add_blocked_on_location(struct plan *plan, struct binary *binary, u64 address);
 /* Appends those that may be of a `dyn Future`. */
 void find_future_vtables(const struct binary *binary, const struct pointers *pointers,
 			 address_list *vtables);
