@@ -35,6 +35,7 @@ struct task_set {
 	u64 address;
 	u64 shards, shard_count; /* a LocalSet has none */
 	u64 owner;
+	bool is_certain;
 	bool is_listed; /* all of its tasks were known after the last walk */
 };
 

@@ -4,19 +4,21 @@
  */
 #include "runtimes/tokio/reader.h"
 
-#define MAX_SETS 4096
+#define MAX_SETS 1024
 #define MIN_SHARDS 4
 #define MAX_SHARDS 65536
+#define TRIED_SHARDS 64
 #define SHARD_SIZE 24 /* a mutex, a head and a tail */
 #define SHARD_HEAD 8
 #define MAX_LOCAL_SIZE 256
 #define LOCAL_ID 24
 #define MAX_ATTEMPTS 6
-#define MAX_SEEN 65536	  /* pages and pointers, in one scan */
+#define MAX_SEEN 65536	  /* pages, pointers and candidates, in one scan */
 #define FOLLOWED_WORDS 16 /* as in an Arc<Runtime>, or a LocalSet's Rc */
 #define HANDLE_REACH 2048
 #define SPARE_TASKS 64
 #define IS_PAGE (1ULL << 63)
+#define IS_CANDIDATE (1ULL << 62)
 
 /* As it is in the target. */
 struct owned_tasks {
@@ -75,33 +77,45 @@ static u64 ends_of(const struct task_set *set, u64 shard)
 
 static void add_set(struct tokio_process *process, struct task_set set)
 {
-	if (process->sets.count < MAX_SETS &&
-	    !vec_find(known, &process->sets,
-		      known->address == set.address && known->owner == set.owner))
+	u64 shards = set.shard_count;
+
+	vec_for_each(known, &process->sets) {
+		if (known->address == set.address && known->owner == set.owner)
+			return;
+		shards += known->shard_count;
+	}
+	if (process->sets.count < MAX_SETS && shards <= 2 * MAX_SHARDS)
 		vec_push(&process->sets, set);
 }
 
-/* If it has tasks, the first must agree. */
-static void try_runtime(struct task_reading *reading, u64 address)
+/* Other data can have the same shape, so it is certain only once it has a task that agrees. */
+static bool may_be_runtime(struct task_reading *reading, struct task_set *set)
 {
 	struct task_header header;
+	bool is_empty = true;
+
+	for (u64 shard = 0, head;
+	     shard < min_u64(set->shard_count, TRIED_SHARDS) && !set->is_certain; shard++) {
+		if (!page_cache_read(reading->memory, &head, sizeof(head), ends_of(set, shard)))
+			return false;
+		is_empty &= !head;
+		set->is_certain = head &&
+				  is_in_scheduler_of(reading, head, set->address, &header) &&
+				  header.owner == set->owner;
+	}
+	return set->is_certain || is_empty;
+}
+
+static void try_runtime(struct task_reading *reading, u64 address)
+{
 	struct owned_tasks owned;
 
-	if (!page_cache_read(reading->memory, &owned, sizeof(owned), address) || !is_open(&owned))
-		return;
+	page_cache_read(reading->memory, &owned, sizeof(owned), address);
 
 	struct task_set set = {address, owned.shards, owned.shard_count, owned.id};
 
-	for (u64 shard = 0; shard < set.shard_count; shard++) {
-		u64 head = page_cache_word(reading->memory, ends_of(&set, shard));
-
-		if (head && (!is_in_scheduler_of(reading, head, address, &header) ||
-			     header.owner != set.owner))
-			return;
-		if (head)
-			break;
-	}
-	add_set(reading->process, set);
+	if (is_open(&owned) && may_be_runtime(reading, &set))
+		add_set(reading->process, set);
 }
 
 static void try_local_set(struct task_reading *reading, u64 address, u64 head, u64 tail)
@@ -141,9 +155,11 @@ static void search_page(struct task_reading *reading, struct map *seen, u64 addr
 
 		if (!may_be_pointer(words[i]) || !next)
 			continue;
-		if (next <= MAX_SHARDS && !(next & (next - 1)))
+		if (next >= MIN_SHARDS && next <= MAX_SHARDS && !(next & (next - 1)) &&
+		    is_new(seen, at | IS_CANDIDATE))
 			try_runtime(reading, at);
-		else if ((words[i] | next) % CELL_ALIGNMENT == 0)
+		else if ((words[i] | next) % CELL_ALIGNMENT == 0 && may_be_pointer(next) &&
+			 is_new(seen, at | IS_CANDIDATE))
 			try_local_set(reading, at, words[i], next);
 	}
 }
@@ -267,7 +283,7 @@ static u64 walk_set(struct task_reading *reading, struct task_set *set)
 }
 
 /* Adds how many tasks it has. A LocalSet does not say. */
-static bool still_exists(struct task_reading *reading, const struct task_set *set, u64 *alive)
+static bool still_exists(struct task_reading *reading, struct task_set *set, u64 *alive)
 {
 	struct task_header header;
 	struct owned_tasks owned;
@@ -280,7 +296,8 @@ static bool still_exists(struct task_reading *reading, const struct task_set *se
 	}
 	page_cache_read(reading->memory, &owned, sizeof(owned), set->address);
 	*alive += owned.count;
-	return is_open(&owned) && owned.shards == set->shards && owned.id == set->owner;
+	return is_open(&owned) && owned.shards == set->shards && owned.id == set->owner &&
+	       may_be_runtime(reading, set);
 }
 
 u64 list_new_tasks(struct task_reading *reading)

@@ -278,7 +278,9 @@ static void look_at_call(struct binary *binary, const struct pointers *pointers,
 	const struct insn *call = insn_ending_at(&caller, binary, return_address);
 
 	/* Whatever calls it through that pointer is not found. */
-	search->kind->has_other_spawners |= call && call->plain.flow <= FLOW_PADDING;
+	search->kind->has_other_spawners |=
+		call && call->plain.flow <= FLOW_PADDING &&
+		vec_contains(&search->functions, data_flow_of(&caller, call).constant);
 	if (!call || call->plain.flow <= FLOW_PADDING)
 		return;
 	for (const struct insn *insn = call;
@@ -378,6 +380,14 @@ static void name_by_spawn_site(const struct binary *binary, const struct pointer
 				       origin ? " of " : "", origin_name ?: "");
 }
 
+static bool takes_address(const struct binary *binary, u64 insn_end, u64 address)
+{
+	auto_body struct function_body body = {0};
+	const struct insn *insn = insn_ending_at(&body, binary, insn_end);
+
+	return insn && data_flow_of(&body, insn).constant == address;
+}
+
 static void find_spawn_sites(struct binary *binary, const struct pointers *pointers,
 			     task_kind_list *kinds)
 {
@@ -386,7 +396,8 @@ static void find_spawn_sites(struct binary *binary, const struct pointers *point
 	for (size_t i = 0; kinds->items && i < kinds->count; i++) {
 		searches[i].kind = &kinds->items[i];
 		vec_for_each(reference, &searches[i].kind->users.references)
-			if (!searches[i].kind->is_ignored)
+			if (!searches[i].kind->is_ignored &&
+			    takes_address(binary, *reference, searches[i].kind->vtable))
 				reach_function(binary, &searches[i],
 					       function_around(binary, *reference - 1).start,
 					       *reference - 1, &searches[i].functions);
