@@ -49,3 +49,9 @@ def test_asyncio(host, toolchains, release, mode):
 def test_tokio(host, toolchains):
     program = toolchains.tokio_tasks("debug info").with_name("parked")
     fuzz_process(host, [program, "multi"], "*read_reply", "awaiters")
+
+
+@pytest.mark.parametrize("arguments", [["multi"], ["single", "several"]], ids=" ".join)
+def test_tokio(host, toolchains, arguments):
+    program = toolchains.tokio_tasks("debug info").with_name("parked")
+    fuzz_process(host, [program, *arguments], "parked::listen")

@@ -1,5 +1,5 @@
 /*
- * Everything that we read from a target's file, in three jobs. FUZZ_JOB picks one of them, and
+ * Everything that we read from a target's file, in four jobs. FUZZ_JOB picks one of them, and
  * FUZZ_FILE_NAME is the name under which the file seems to be mapped.
  */
 #include <sys/mman.h>
@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "binary/cfi_step.h"
 #include "binary/demangle.h"
+#include "binary/pinned_futures.h"
 #include "collect/probes/plan_type.h"
 #include "features/calls/events.h"
 #include "features/calls/plan.h"
@@ -152,6 +153,43 @@ static void plan_hooks(struct binary *binary)
 	finish(&plan, "bypassed heap");
 }
 
+/* The layouts of Rust's futures. A walk trusts each step to lead to another, or to none. */
+static void lay_out_futures(struct binary *binary)
+{
+	static const struct leaf_rule leaves[] = {{"futures::Sleep", .telling_offset = 8}, {NULL}};
+	const struct future_rules rules = {leaves, ARRAY_SIZE(leaves), (const char *[]){NULL}};
+	SCOPED(future_layouts) layouts = {&rules, {"Cell<"}};
+	struct dwarf_info *dwarf = binary_dwarf(binary);
+	char *names[MAX_INLINE_DEPTH];
+
+	for (size_t i = 0; i < min_u64(binary->table.functions.count, MAX_PROBED); i++) {
+		struct address_range code = binary->table.functions.items[i];
+
+		tell_reach(layout_of_polled(&layouts, dwarf, code.start, 16), "polled");
+		tell_reach(layout_of_instance(&layouts, dwarf, code.start, "futures"), "instance");
+		for (u64 part = 0; part < 4; part++) {
+			u64 at = code.start + (code.end - code.start) / 4 * part;
+
+			tell_reach(
+				find_pinned_future(&layouts, dwarf, at, "block_on<", part % 2).base,
+				"pinned");
+			for (size_t count = rust_async_names_at(&layouts.scopes, dwarf, at, names);
+			     count--; free(names[count]))
+				tell_reach(names[count], "running");
+		}
+	}
+	map_for_each_pointer(const struct source_frame, await, &layouts.awaits)
+		tell_reach(await->line, await->name);
+	vec_for_each(step, &layouts.steps) {
+		if (step->target >= layouts.steps.count || step->next >= layouts.steps.count ||
+		    step->size > sizeof(u64))
+			abort();
+		tell_reach(step->op == FUTURE_UNLESS, "select");
+		tell_reach(step->op == FUTURE_SLICE, "slice");
+		tell_reach(step->op == FUTURE_DYN, "dyn");
+	}
+}
+
 /* Finds it as a target's file is found. */
 static const struct mapped_file *as_mapped_file(struct file_registry *files, const u8 *data,
 						size_t size)
@@ -181,7 +219,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	static const struct {
 		const char *name;
 		void (*run)(struct binary *binary);
-	} jobs[] = {{"frames", read_frames}, {"calls", plan_functions}, {"hooks", plan_hooks}};
+	} jobs[] = {{"frames", read_frames},
+		    {"calls", plan_functions},
+		    {"hooks", plan_hooks},
+		    {"futures", lay_out_futures}};
 	const char *wanted = getenv("FUZZ_JOB");
 	const struct debug_search search = {0};
 	struct binary_set binaries = {.search = &search, .reads_variables = true};

@@ -36,7 +36,7 @@ async fn fallible(future: impl Future<Output = ()>) -> Result<(), ()> {
 }
 
 async fn selecting() {
-    tokio::select! {
+    tokio::select! { // in selecting
         _ = sleep(HOUR) => {}
         _ = left() => {}
         _ = unstarted(), if black_box(false) => {}
@@ -51,7 +51,7 @@ async fn selecting_by_reference() {
             _ = &mut kept => break,
             _ = finished() => {}
         }
-        tokio::select! {
+        tokio::select! { // the second
             _ = &mut kept => break,
             _ = NEVER.notified() => {}
         }
@@ -75,7 +75,7 @@ async fn keeping_a_loser() {
     let mut loser = Box::pin(left());
     let _ = timeout(Duration::from_millis(1), &mut loser).await;
     let later = unstarted();
-    right().await;
+    right().await; // after the race
     later.await;
     loser.await;
 }
@@ -99,7 +99,7 @@ async fn unordered() {
 }
 
 async fn member() {
-    sleep(HOUR).await;
+    sleep(HOUR).await; // in member
 }
 
 async fn joining_a_set() {
@@ -110,6 +110,19 @@ async fn joining_a_set() {
 
 async fn accepting(listener: TcpListener) {
     let _ = listener.accept().await;
+}
+
+/// Until the workers stay parked, as every task then is.
+fn settle() {
+    let metrics = tokio::runtime::Handle::current().metrics();
+    let turns = || (0..metrics.num_workers()).map(|worker| metrics.worker_park_unpark_count(worker));
+    loop {
+        let before: u64 = turns().sum();
+        std::thread::sleep(Duration::from_millis(100));
+        if turns().sum::<u64>() == before && turns().all(|count| count % 2 == 1) {
+            return;
+        }
+    }
 }
 
 pub async fn play() {
@@ -125,7 +138,7 @@ pub async fn play() {
     tokio::spawn(unordered());
     tokio::spawn(joining_a_set());
     tokio::spawn(accepting(TcpListener::bind("127.0.0.1:0").await.unwrap()));
-    sleep(Duration::from_millis(200)).await;
+    settle();
     println!("ready");
     right().await;
 }

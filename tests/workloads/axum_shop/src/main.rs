@@ -58,7 +58,7 @@ async fn run_backend(listener: TcpListener) {
     }
 }
 
-#[tokio::main(worker_threads = 2)]
+#[tokio::main(worker_threads = 6)]
 async fn main() {
     std::thread::spawn(|| {
         std::thread::sleep(LIFETIME);
@@ -75,10 +75,9 @@ async fn main() {
         .concurrency_limit(1000)
         .layer(from_fn(check_access));
     let app = Router::new()
-        .route("/report", get(render_report))
-        .route("/order", get(handle_order))
-        .route("/restock", get(wait_for_restock))
-        .route("/health", get(|| async { "ok" }))
+        .route("/blocks", get(render_report))
+        .route("/slow", get(handle_order))
+        .route("/hangs", get(wait_for_restock))
         .layer(layers)
         .with_state(backend.local_addr().unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -1,9 +1,10 @@
-//! parked single|multi [several|working|N]: tasks that stay parked. It prints "ready" and the number
+//! parked single|multi [several|working|rounds|N]: tasks that stay parked. It prints "ready" and the number
 //! of tasks that tokio counts, and ends by itself.
-use std::future::Future;
+use std::future::{poll_fn, Future};
 use std::hint::black_box;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -13,7 +14,7 @@ use tokio::{spawn, time::sleep};
 
 const LIFETIME: Duration = Duration::from_secs(180);
 const HOUR: Duration = Duration::from_secs(3600);
-const SETTLING: Duration = Duration::from_millis(200);
+const SETTLING: Duration = Duration::from_millis(100);
 static NEVER: Notify = Notify::const_new();
 
 async fn read_reply() {
@@ -77,9 +78,21 @@ async fn bulky() {
     black_box(&ballast);
 }
 
-async fn announce(others: usize) {
-    sleep(SETTLING).await;
-    println!("ready {}", Handle::current().metrics().num_alive_tasks() + others);
+/// Once the threads that run tasks stay parked, as every task then is.
+fn announce(others: usize) {
+    let metrics = Handle::current().metrics();
+
+    std::thread::spawn(move || {
+        let turns = || (0..metrics.num_workers()).map(|i| metrics.worker_park_unpark_count(i));
+        loop {
+            let before: u64 = turns().sum();
+            std::thread::sleep(SETTLING);
+            if turns().sum::<u64>() == before && turns().all(|count| count % 2 == 1) {
+                break;
+            }
+        }
+        println!("ready {}", metrics.num_alive_tasks() + others);
+    });
 }
 
 async fn scenes() {
@@ -101,7 +114,7 @@ async fn scenes() {
     spawn(descend(2));
     spawn(boxed);
     spawn(bulky());
-    announce(0).await;
+    announce(0);
     query_stock().await; // scenes
 }
 
@@ -109,7 +122,7 @@ async fn crowd(count: usize) {
     for _ in 0..count {
         spawn(handle_order());
     }
-    announce(0).await;
+    announce(0);
     listen().await;
 }
 
@@ -132,7 +145,7 @@ fn several(runtime: &Runtime) {
     set.block_on(runtime, async {
         spawn_local(local());
         spawn_local(local());
-        announce(4).await;
+        announce(4);
         listen().await;
     });
 }
@@ -161,11 +174,45 @@ async fn toil() {
 
 async fn working() {
     spawn(toil());
-    announce(0).await;
+    println!("ready");
     loop {
         compute().await;
         rest().await;
     }
+}
+
+/// It is pending once, however slow the machine is.
+async fn once_pending() {
+    let mut has_waited = false;
+
+    poll_fn(|context| {
+        if std::mem::replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        let waker = context.waker().clone();
+        std::thread::spawn(|| {
+            std::thread::sleep(Duration::from_millis(5));
+            waker.wake();
+        });
+        Poll::Pending
+    })
+    .await
+}
+
+async fn pause() {
+    once_pending().await;
+}
+
+async fn take_turns() {
+    for _ in 0..5 {
+        pause().await;
+        once_pending().await;
+    }
+}
+
+async fn rounds() {
+    take_turns().await;
+    spawn(take_turns()).await.unwrap();
 }
 
 fn runtime_of(flavor: &str) -> Runtime {
@@ -187,6 +234,7 @@ fn main() {
     match arguments.get(2) {
         Some(word) if word == "several" => several(&runtime),
         Some(word) if word == "working" => runtime.block_on(working()),
+        Some(word) if word == "rounds" => runtime.block_on(rounds()),
         Some(count) => runtime.block_on(crowd(count.parse().unwrap())),
         None => runtime.block_on(scenes()),
     }
