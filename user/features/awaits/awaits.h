@@ -28,6 +28,9 @@ bool visit_tasks(struct pipeline *pipeline, u32 pid, size_t wanted, task_taker *
 /* Tells the names that its runtimes have for its threads. */
 void visit_thread_names(struct pipeline *pipeline, u32 pid, thread_namer *name, void *context);
 
+/* In running.c: the task in a thread's sample or wait. It has no chain if there is none. */
+struct task_view running_task_of(struct pipeline *pipeline, const struct event *event);
+
 /* Whether some reader lists the tasks that coroutine hooks of that name follow. */
 bool is_read_runtime(const char *name);
 

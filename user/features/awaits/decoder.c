@@ -9,7 +9,7 @@
 #include "features/coroutines/hooks.h"
 #include "features/cpu/events.h"
 #include "features/dump/events.h"
-#include "features/waits/waits.h"
+#include "features/waits/events.h"
 #include "os/clock.h"
 
 #define TASKS_PER_SAMPLE 64 /* of each process */
@@ -18,6 +18,7 @@
 #define MAX_PERIOD (2 * NS_PER_SECOND)
 #define PERIOD_WITHOUT_SAMPLES (10 * NS_PER_MS)
 #define PERIOD_FOR_COROUTINES (10 * NS_PER_MS) /* their probes measure most waits exactly */
+#define CATCHING_UP 8			       /* a sample stands for at most this part of a gap */
 #define SUMMING_TIME (250 * NS_PER_MS)
 #define AMBIGUOUS UINT64_MAX
 
@@ -34,7 +35,7 @@ struct task_sum {
 	double squares; /* of its samples' weights */
 };
 
-/* What was seen at `to` stands for the time since `from`. The records have yet to reach that. */
+/* What was seen stands for the time from `from` to `to`, which the records have yet to reach. */
 struct sighting {
 	struct sum_key key;
 	u64 from, to;
@@ -45,7 +46,7 @@ struct sighting {
 struct awaits_decoder {
 	struct task_readers readers;
 	bool is_sampling, takes_running;
-	u64 least_period, sampled_at, due, last_cost;
+	u64 least_period, period, sampled_at, due, last_cost;
 	VEC(struct sighting) sightings;
 	KEYED_VEC(struct task_sum) sums;
 	u64 summed_since;
@@ -180,6 +181,16 @@ static bool sample_all(struct awaits_decoder *decoder, u64 now)
 	return has_tasks;
 }
 
+/* After this thread was held up, as by DWARF, the next samples share the time that it has missed.
+ */
+static u64 end_of_sample(const struct awaits_decoder *decoder, u64 now)
+{
+	u64 start = max_u64(decoder->sampled_at, pipeline_measured_since(pipeline_of(decoder)));
+	u64 gap = now - min_u64(now, start);
+
+	return start + min_u64(gap, max_u64(gap / CATCHING_UP, 2 * decoder->period));
+}
+
 static u64 poll_tasks(void *state, u64 now)
 {
 	struct awaits_decoder *decoder = state;
@@ -188,16 +199,17 @@ static u64 poll_tasks(void *state, u64 now)
 		return decoder->is_sampling ? decoder->due : UINT64_MAX;
 
 	u64 began = thread_cpu_time();
-	bool has_tasks = sample_all(decoder, now);
+	bool has_tasks = sample_all(decoder, end_of_sample(decoder, now));
 	u64 cost = thread_cpu_time() - began + WAKING_COST;
 	/* A single sample can be slow, as when it has to read DWARF. */
 	u64 period =
 		max_u64(decoder->least_period, min_u64(cost, decoder->last_cost) * TIME_DIVISOR);
 
 	decoder->last_cost = cost;
+	decoder->period = min_u64(period, MAX_PERIOD);
+	decoder->sampled_at = has_tasks ? decoder->sampled_at : now;
 	/* At random, so that it does not fall in step with the target's timers. */
-	decoder->due = now + scaled_amount(min_u64(period, MAX_PERIOD),
-					   0.5 + erand48(decoder->readers.random));
+	decoder->due = now + scaled_amount(decoder->period, 0.5 + erand48(decoder->readers.random));
 	return has_tasks ? decoder->due : UINT64_MAX;
 }
 
@@ -224,42 +236,6 @@ static u64 effective_samples(const struct task_sum *sum)
 	return sum->ns ? scaled_amount(sum->ns, (double)sum->ns / sum->squares) : 1;
 }
 
-static u32 running_stack_of(struct awaits_decoder *decoder, const struct event *event)
-{
-	struct read_process *process = open_process(&decoder->readers, event->pid);
-
-	for (size_t i = 0; process && i < process->open.count; i++) {
-		struct open_reader *open = &process->open.items[i];
-		u64 known = map_get(&open->running_stacks, event->stack);
-
-		if (open->file->is_refused || !open->file->reader->running_stack)
-			continue;
-		if (!known) {
-			known = (u64)open->file->reader->running_stack(&open->reading,
-								       event->stack) +
-				1;
-			map_put(&open->running_stacks, event->stack, known);
-		}
-		if (known > 1)
-			return known - 1;
-	}
-	return seen_running_stack(pipeline_of(decoder), event);
-}
-
-/* The reason stands for the kernel's frames, which are much the same for all. */
-static void describe_wait(struct catalog *catalog, const struct event *wait, struct sum_key *key)
-{
-	const char *call = blocking_call(catalog, wait->stack);
-	auto_free char *blocks =
-		xasprintf(call ? "blocks its thread (%s)" : "blocks its thread", call);
-
-	key->flags |= wait_kind_of(wait) == WAIT_BLOCKED ? TASK_IS_BLOCKED : 0;
-	key->reason = catalog_add_string(
-		catalog, key->flags & TASK_IS_BLOCKED ? blocks : "waiting for a CPU");
-	while (innermost_frame_of(catalog, key->stack)->flags & FRAME_KERNEL)
-		key->stack = catalog_stack(catalog, key->stack).caller;
-}
-
 static void take_thread_time(void *state, struct event *event)
 {
 	struct awaits_decoder *decoder = state;
@@ -268,14 +244,14 @@ static void take_thread_time(void *state, struct event *event)
 	if (!decoder->takes_running || (!is_wait && event->kind != EVENT_CPU_SAMPLE))
 		return;
 
-	struct sum_key key = {event->pid, event->tid, TASK_HOLDS_THREAD,
-			      running_stack_of(decoder, event), .labels = event->labels};
+	struct task_view view = running_task_of(pipeline_of(state), event);
+	bool is_blocked = is_wait && wait_kind_of(event) == WAIT_BLOCKED;
+	struct sum_key key = {
+		event->pid, event->tid,	 TASK_HOLDS_THREAD | (is_blocked ? TASK_IS_BLOCKED : 0),
+		view.chain, view.reason, view.labels};
 
-	if (!key.stack)
-		return;
-	if (is_wait)
-		describe_wait(pipeline_of(state)->catalog, event, &key);
-	add_to_sum(decoder, key, event->value, 1);
+	if (view.chain)
+		add_to_sum(decoder, key, event->value, 1);
 }
 
 /* Gives it its location, and puts it under its awaiter. */

@@ -10,6 +10,7 @@
 #include "features/coroutines/coroutines.h"
 #include "model/own_code.h"
 
+#define NEGLIGIBLE_TASKS 0.005 /* at a time */
 #define NOTABLE_UNREAD_DIVISOR 100
 
 enum { NAME, HANDLER, REASON, FUNCTION, FILE_NAME, LINE, TIME, WAITS, TASKS, STACK, LINES };
@@ -130,6 +131,9 @@ static void prefer_own_code(const struct summary *summary, struct table *table, 
 {
 	size_t kept = 0;
 
+	while (table_rows(table) > 1 &&
+	       table_row(table, table_rows(table) - 1)[TASKS].real < NEGLIGIBLE_TASKS)
+		table->cells.count -= table->width;
 	for (size_t row = 0; table_rows(table) > room && row < table_rows(table); row++)
 		if (table_row(table, row)[HANDLER].text)
 			memmove(table_row(table, kept++), table_row(table, row),

@@ -20,6 +20,7 @@ struct traceback {
 	const struct catalog *catalog;
 	size_t width; /* of the terminal, or 0 */
 	bool shows_all;
+	size_t name_width;
 };
 
 typedef VEC(const struct frame *) frame_list;
@@ -44,7 +45,7 @@ static void print_frame(const struct traceback *traceback, const struct frame *f
 		buffer_string(&name);
 
 	size_t length = text_length((char *)name.data),
-	       used = INDENT + 4 + max_u64(length, NAME_WIDTH);
+	       used = INDENT + 4 + max_u64(length, traceback->name_width);
 
 	buffer_string(&place);
 	if (!traceback->shows_all && (traceback->width || !is_own))
@@ -99,13 +100,20 @@ static bool is_telling(const struct catalog *catalog, const frame_list *frames, 
 	       index + innermost >= frames->count;
 }
 
-static void print_frames(const struct traceback *traceback, u32 stack)
+static void print_frames(struct traceback *traceback, u32 stack)
 {
 	const struct catalog *catalog = traceback->catalog;
 	size_t innermost = innermost_own(catalog, stack) ? 1 : KEPT_INNERMOST;
 	auto_vec frame_list frames = {0};
 
 	list_frames(traceback, stack, &frames);
+	traceback->name_width = NAME_WIDTH;
+	for (size_t i = 0; i < frames.count; i++)
+		if (traceback->shows_all || is_telling(catalog, &frames, i, innermost))
+			traceback->name_width =
+				max_u64(traceback->name_width,
+					min_u64(text_length(frame_name(catalog, frames.items[i])),
+						MAX_NAME_LENGTH));
 	for (size_t i = 0, run; i < frames.count; i += run) {
 		for (run = 0;
 		     !traceback->shows_all && !is_telling(catalog, &frames, i + run, innermost);)
@@ -125,8 +133,8 @@ static void print_frames(const struct traceback *traceback, u32 stack)
 void print_tracebacks(FILE *out, const struct summary *summary, const struct section *section,
 		      const struct table *table, struct text_layout layout)
 {
-	const struct traceback traceback = {out, &summary->results->catalog, layout.width,
-					    summary->options->view};
+	struct traceback traceback = {out, &summary->results->catalog, layout.width,
+				      summary->options->view};
 
 	for (size_t row = 0; row < min_u64(layout.rows, table_rows(table)); row++) {
 		const union cell *cells = table_row(table, row);
