@@ -82,8 +82,8 @@ def test_waits_that_are_read_are_no_lower_bound(host, build, marked):
     assert follow(host, build("goroutines", STRIPPED), "scenes").run["lower_bounds"] == []
 
 
-def test_parked_goroutines_are_not_none(host, build):
-    with host.spawn(build("goroutines", STRIPPED), "scenes", **HELD) as target:
+def test_parked_coroutines_that_keep_no_list_are_not_none(host, marked):
+    with host.spawn(marked, **HELD) as target:
         target.stdout.readline()
         done = host.profbpf("--coro", "--view", "coroutines", "-d", 0.2, "-p", target.pid)
     assert "stay parked" in done.stdout and "Coroutines: none" not in done.stdout

@@ -64,8 +64,7 @@ def check_dump(dump, crowd):
     assert dump.run["lost"] == {} and {row["runtime"] for row in dump.tasks} == {"asyncio"}, dump
     check_chains(dump.tasks)
     assert dump.task_in("handle_order")["count"] == crowd
-    blocker = dump.task_in("blocker")
-    assert blocker["reason"] in ("running", "blocks its thread (clock_nanosleep)")
+    assert dump.task_in("blocker")["reason"] == "blocks its thread (clock_nanosleep)"
     named = {row["labels"]["task"]: row for row in dump.tasks if row["labels"]}
     awaiters = {
         name: ((row["awaited_by"] or [None])[0], row["count"]) for name, row in named.items()

@@ -61,7 +61,8 @@ struct coroutine_hooks {
 	/* Returns whether the file uses it. The binary's names are loaded. */
 	bool (*plan)(struct hook_planning *planning);
 	void (*decode)(struct hooked_process *process, const struct probe_hit *hit);
-	bool reports_wakes, reports_waits, hides_failures, hides_parents;
+	bool reports_wakes, hides_failures, hides_parents;
+	bool preempts;		 /* so a pause need not be a wait */
 	bool has_bare_reasons;	 /* only the runtime's own words, and not as add_reason() gives them
 				  */
 	bool reads_machine_code; /* so plan() needs machine.follows_all_runtimes */

@@ -157,14 +157,18 @@ static void list_blind_spots(const struct results *results, blind_spot_list *spo
 	struct blind_spot parked = {"parked_coroutines", "coroutines,awaits",
 				    results->tasks.process_by_pid.count ?: 1,
 				    .is_shown_when_empty = true};
+	auto_map struct map with_waits = {0};
 	bool has_older = coroutines->rows.count;
 	u64 pauses = 0;
 
+	vec_for_each(await, &coroutines->awaits)
+		map_put(&with_waits, catalog_frame(&results->catalog, await->location)->name, true);
 	vec_for_each(row, &coroutines->rows) {
 		const char *runtime = catalog_string(&results->catalog, row->runtime);
 		u64 runs = row->sums[SUM_RUNS];
 
-		if (!coroutine_hooks_named(runtime)->reports_waits)
+		if (!coroutine_hooks_named(runtime)->preempts &&
+		    !map_get(&with_waits, catalog_frame(&results->catalog, row->frame)->name))
 			add_to(&pauses, runs - min_u64(runs, finished_of(row)));
 		has_older &= !row->is_counted || (row->has_older && is_read_runtime(runtime));
 	}

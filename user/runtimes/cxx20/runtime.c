@@ -415,7 +415,6 @@ static const struct coroutine_hooks cxx20_coroutines = {
 	.name = "c++20",
 	.plan = plan_cpp,
 	.decode = decode_cpp,
-	.reports_waits = true,
 	.reads_machine_code = true,
 	.unfollowed = {"C++20's coroutines", .symbols = {".actor", ".resume"}},
 	.explain_stripped = explain_stripped,

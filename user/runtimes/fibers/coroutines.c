@@ -453,7 +453,6 @@ static const struct coroutine_hooks boost_coroutines = {
 	.name = "boost.context",
 	.plan = plan_boost,
 	.decode = decode_boost,
-	.reports_waits = true,
 	.hides_failures = true,
 	.reads_machine_code = true,
 };
@@ -462,7 +461,6 @@ const struct coroutine_hooks ucontext_coroutines = {
 	.name = "ucontext",
 	.plan = plan_ucontext,
 	.decode = decode_ucontext,
-	.reports_waits = true,
 	.hides_failures = true,
 	.next = &boost_coroutines,
 };

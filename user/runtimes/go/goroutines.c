@@ -242,6 +242,6 @@ const struct coroutine_hooks go_coroutines = {
 	.plan = plan_go,
 	.decode = decode_go,
 	.reports_wakes = true,
-	.reports_waits = true,
+	.preempts = true,
 	.has_bare_reasons = true,
 };

@@ -267,7 +267,6 @@ static const struct coroutine_hooks asyncdispatch_coroutines = {
 	.name = "asyncdispatch",
 	.plan = plan_asyncdispatch,
 	.decode = decode_asyncdispatch,
-	.reports_waits = true,
 	.reads_machine_code = true,
 };
 
@@ -430,7 +429,6 @@ static const struct coroutine_hooks chronos_coroutines = {
 	.name = "chronos",
 	.plan = plan_chronos,
 	.decode = decode_chronos,
-	.reports_waits = true,
 	.reads_machine_code = true,
 	.unfollowed = {"Nim's async procs", .symbols = {"NimAsyncContinue", "futureContinue"}},
 	.explain_stripped = explain_stripped,

@@ -198,7 +198,6 @@ const struct coroutine_hooks asyncio_coroutines = {
 	.name = "asyncio",
 	.plan = plan_asyncio,
 	.decode = decode_asyncio,
-	.reports_waits = true,
 	.add_late_files = add_asyncio,
 	.next = &python_coroutines,
 };

@@ -193,6 +193,5 @@ const struct coroutine_hooks python_coroutines = {
 	.name = "python",
 	.plan = plan_loops,
 	.decode = decode_loops,
-	.reports_waits = true,
 	.hides_parents = true,
 };

@@ -90,5 +90,4 @@ const struct coroutine_hooks marked_coroutines = {
 	.name = "profbpf.h",
 	.plan = plan_marked,
 	.decode = decode_marked,
-	.reports_waits = true,
 };

@@ -307,6 +307,5 @@ const struct coroutine_hooks block_on_coroutines = {
 	.name = "tokio.block_on",
 	.plan = plan_block_on,
 	.decode = decode_block_on,
-	.reports_waits = true,
 	.reads_machine_code = true,
 };

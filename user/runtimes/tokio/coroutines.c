@@ -482,7 +482,6 @@ const struct coroutine_hooks tokio_coroutines = {
 	.plan = plan_tokio,
 	.decode = decode_tokio,
 	.reports_wakes = true,
-	.reports_waits = true,
 	.reads_machine_code = true,
 	.unfollowed = {"tokio's tasks", .symbols = {"5tokio7runtime4task"}, PATH_IN_PANICS},
 	.next = &block_on_coroutines,
