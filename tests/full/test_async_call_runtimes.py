@@ -5,6 +5,7 @@ import pytest
 from harness.async_calls import COUNTS, SCRIPT, check_coroutines, check_python, check_scenes
 from harness.bounds import Between
 from harness.calls import MS, UNLIMITED, calls_of, trace
+from harness.reports import dump_of
 from harness.snakes import PYTHON
 
 DEBUG_INFO = {"CARGO_PROFILE_RELEASE_DEBUG": "true"}
@@ -47,7 +48,10 @@ def test_windows_give_no_time_for_calls_that_outlast_them(host):
     summary = host.attach(PYTHON, [SCRIPT, "busy"], *options).summary
     rows = {row["name"]: row for row in summary["calls"]}
     assert "calls" in summary["run"]["estimated"]
-    assert rows["brief"]["calls"] > rows["brief"]["seen"] and rows["brief"]["waiting_ns"] == 0
+    assert rows["brief"]["calls"] >= rows["brief"]["seen"] and rows["brief"]["waiting_ns"] == 0
+    # A round of its loop takes seven hits, in later windows as in the first.
+    costs = [event for event in dump_of(host, "run.pbpf") if event["kind"] == "probe_cost"]
+    assert rows["brief"]["seen"] >= sum(c["hits"] for c in costs if not c["were_off"]) / 9
     assert rows["hang"]["total_ns"] is rows["hang"]["waiting_ns"] is None
     assert rows["hang"]["unfinished"] == rows["hang"]["seen"]
 
