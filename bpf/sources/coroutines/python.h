@@ -22,12 +22,10 @@ VERIFIED_ONCE int begin_python_chain(struct chain *chain)
 	struct python_await_reader *reader = python_reader_of(chain);
 	struct task_struct *task = bpf_get_current_task_btf();
 	union python_table *table = (void *)reader->codes.code;
+	__u32 pid = process_id(task); /* older kernels take no key from within the chain */
+	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);
 
-	fill_header(&reader->event, 0, task, process_id(task));
-
-	const struct thread_sources *sources =
-		bpf_map_lookup_elem(&thread_sources, &reader->event.pid);
-
+	fill_header(&reader->event, 0, task, pid);
 	for (int i = 0; sources && i < MAX_PROCESS_RUNTIMES; i++) {
 		if (sources->runtimes[i].kind != PYTHON_FRAMES)
 			continue;
