@@ -1,5 +1,7 @@
 """--calls on async functions. The full tests have the other runtimes and releases."""
 
+import sqlite3
+
 from harness.async_calls import COUNTS, SCRIPT, check_coroutines, check_python
 from harness.calls import calls_of, trace
 from harness.reports import report, summary_of
@@ -10,10 +12,13 @@ from harness.traces import Trace
 def test_python_and_its_replay(host):
     live = check_python(host, PYTHON)
     assert "coroutines" not in live.summary and summary_of(host, "run.pbpf") == live.summary
-    report(host, "run.pbpf", "-o", "trace.json")
+    report(host, "run.pbpf", "-o", "trace.json", "-o", "run.sqlite")
     spans = Trace(host.directory / "trace.json").spans_of("call")
     assert len(spans) == sum(live.column("calls").values())
     assert all(len(span.path) == 1 and "waiting_ns" in span.arguments for span in spans)
+    query = "SELECT sum(running_ns), sum(waiting_ns) FROM calls WHERE name = 'handle'"
+    split = sqlite3.connect(host.directory / "run.sqlite").execute(query).fetchone()
+    assert split == (live["handle"]["running_ns"], live["handle"]["waiting_ns"])
     table = report(host, "run.pbpf").stdout
     assert "RUNNING" in table and "SELF" not in table
 

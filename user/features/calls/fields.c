@@ -126,6 +126,7 @@ void list_call_row(struct fields *fields, const struct event *event)
 		   duration_field("duration_ns", event, event->value), self_field(event, &details),
 		   string_field(fields, "file", frame->file), nonzero_field("line", frame->line),
 		   number_field("stack_id", event->stack));
+	add_async_times(fields, event, &details);
 }
 
 const struct event_fields calls_fields[] = {{EVENT_CALL, CALL_FIELDS(list_call_line)}, {0}};
@@ -143,7 +144,8 @@ const struct sql_definition calls_sql[] = {
 	 "  event INTEGER, statement TEXT, kind TEXT, name TEXT, module TEXT, pid INTEGER,\n"
 	 "  tid INTEGER, outcome TEXT, text TEXT, value, self_ns INTEGER, file TEXT,\n"
 	 "  line INTEGER, thread_id INTEGER REFERENCES threads,\n"
-	 "  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER);\n",
+	 "  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER,\n"
+	 "  running_ns INTEGER, waiting_ns INTEGER, excess_ns INTEGER);\n",
 	 "SELECT stack_id FROM calls"},
 	{0},
 };

@@ -159,23 +159,30 @@ static void take_inlined(void *context, Dwarf_Die *copy, u64 caller)
 	vec_deinit(&poll.ranges);
 }
 
-/* The symbol of its own name. */
-static const struct named_function *namesake_of(const struct search *search, const char *name)
+/* The address of the symbol of its own name, or 0. */
+static u64 find_namesake(struct search *search, const char *name)
 {
-	return vec_find(match, search->planning->file->matches, !strcmp(match->name, name));
+	const char *colon = strrchr(name, ':');
+	const char *word = colon && !strpbrk(colon, "<>") ? colon + 1 : "";
+
+	vec_for_each(symbol, &search->binary->symbols.sorted)
+		if (strstr(symbol->name, word) &&
+		    !strcmp(demangle(symbol->name, &search->storage), name))
+			return symbol->address;
+	return 0;
 }
 
 /* An ordinary function has a closure of that name too, if it holds an async block. */
-static bool is_async(const struct search *search, const struct async_function *function)
+static bool is_async(struct search *search, const struct async_function *function)
 {
-	const struct named_function *namesake = namesake_of(search, function->name);
-
 	if (function->is_certain)
 		return true;
 	if (!function->polls.count && (!function->drops.count || binary_dwarf(search->binary)))
 		return false;
-	return namesake ? only_makes_future(search->binary, namesake->address)
-			: !function->is_block;
+
+	u64 namesake = find_namesake(search, function->name);
+
+	return namesake ? only_makes_future(search->binary, namesake) : !function->is_block;
 }
 
 /* The compiler merges those that are alike, so a box's vtable may hold one of another name. */
