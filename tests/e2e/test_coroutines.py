@@ -83,7 +83,7 @@ def test_waits_that_are_read_are_no_lower_bound(host, build, marked):
 
 
 def test_parked_coroutines_that_keep_no_list_are_not_none(host, marked):
-    with host.spawn(marked, **HELD) as target:
+    with host.spawn(marked, "parked", **HELD) as target:
         target.stdout.readline()
         done = host.profbpf("--coro", "--view", "coroutines", "-d", 0.2, "-p", target.pid)
     assert "stay parked" in done.stdout and "Coroutines: none" not in done.stdout

@@ -232,10 +232,10 @@ def test_calls_have_a_tab(terminal, host, build):
 def test_stalls_have_a_tab(terminal, host):
     with host.workload("/usr/bin/python3", WORKLOADS / "tasks.py", "ticking") as target:
         start(terminal, host, "-p", target.pid, "--no-cpu", "--coro")
-        assert "stay parked" in terminal.wait_for("ticker")
+        assert "stay parked" not in terminal.wait_for("ticker")
         terminal.press("2")
         terminal.wait_for(lambda screen: "STALLS" in screen and "ticker" in screen)
         terminal.press("3")
-        terminal.wait_for("only in Go")
+        terminal.wait_for(lambda screen: "timer" in screen and "ticker" in screen)
         terminal.press("q")
         finish(terminal, host)

@@ -1,8 +1,10 @@
 /*
- * marked [COUNT]: the scenes of coroutines.h as a runtime of one's own would mark them, or so many
- * coroutines that each run 10 times, at 200,000 transitions a second.
+ * marked [COUNT|parked]: the scenes of coroutines.h as a runtime of one's own would mark them; so
+ * many coroutines that each run 10 times, at 200,000 transitions a second; or one that stays
+ * parked.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "../../include/profbpf.h"
 #include "coroutines.h"
@@ -97,9 +99,20 @@ static void run_many(long count)
 	}
 }
 
+static void stay_parked(void)
+{
+	start(FOREVER, "forever");
+	PROFBPF_CORO_PAUSED(FOREVER);
+	puts("parked");
+	fflush(stdout);
+	await_release();
+}
+
 int main(int count, char **arguments)
 {
-	if (count > 1)
+	if (count > 1 && !strcmp(arguments[1], "parked"))
+		stay_parked();
+	else if (count > 1)
 		run_many(strtol(arguments[1], NULL, 10));
 	else
 		play_scenes();
