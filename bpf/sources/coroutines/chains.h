@@ -23,16 +23,14 @@
 		read_##name##_chain(chain); \
 		break;
 
-VERIFIED_ONCE int read_chain(struct chain *chain, __u32 reader)
+/* Inlined, it leaves the readers a level of calls more. */
+static __always_inline void read_chain(struct chain *chain, __u32 reader)
 {
-	if (!may_read(chain))
-		return 0;
 	switch (reader) {
 		FOR_EACH_CHAIN_READER(READ_WITH)
 	default:
 		chain->result.state = FETCH_FAILED;
 	}
-	return 0;
 }
 
 static __always_inline void fetch_chain(struct fetch_result *result, struct operand size,
