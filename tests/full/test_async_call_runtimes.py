@@ -33,6 +33,11 @@ def test_one_pattern_that_never_shows_up_is_a_warning(host):
     assert "'work' matches no function" in traced.process.stderr
 
 
+def test_an_async_generator_gets_no_time(host):
+    row = trace(host, "--calls", "stream", "--", PYTHON, SCRIPT)["stream"]
+    assert row["untimed"] == row["calls"] and row["total_ns"] is None
+
+
 def test_calls_that_are_older_than_the_attach_do_not_count(host):
     options = [*calls_of("handle", "keep_busy", "hang"), *UNLIMITED, "-d", 0.5]
     rows = {

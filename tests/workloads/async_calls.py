@@ -60,6 +60,11 @@ async def brief():
     pass
 
 
+async def stream():
+    for _ in range(3):
+        yield await asyncio.sleep(0.001)
+
+
 class Shop:
     async def fail(self):
         raise ValueError("as planned")
@@ -87,6 +92,8 @@ async def serve():
         note("doomed", began)
     with contextlib.suppress(ValueError):
         await Shop().fail()
+    async for _ in stream():
+        pass
     for _ in range(3):
         await asyncio.create_task(brief())
     await asyncio.sleep(0.05)

@@ -113,7 +113,8 @@ static void end_call(struct async_tracker *tracker, struct async_call *call,
 		     enum call_outcome outcome, const struct async_moment *at)
 {
 	struct timed_call *timed = &call->timed;
-	const struct run_clock *clock = call->is_polled ? &call->polls : &call->task->clock;
+	const struct run_clock *clock =
+		call->is_polled || !call->task ? &call->polls : &call->task->clock;
 	u64 ran_ns = clock_at(clock, at->time);
 
 	note_wait(call, call->task ? &call->task->clock : clock, at->time);
@@ -140,8 +141,11 @@ static void end_unseen(struct async_tracker *tracker, struct async_call *call,
 		call->is_polled || (call->instance && call->timed.function.ends == RETURNS_SEEN);
 
 	if (!call->is_whole_task && clock) {
+		/* Such as a generator, which no probe has seen made or freed. */
+		bool is_no_call = call->timed.function.ends == ENDS_SEEN && !call->was_made;
+
 		call->timed.excess_ns += clock_at(clock, at->time) - clock->ran_ns;
-		call->is_untimed |= !call->task->knows_chain;
+		call->is_untimed |= !call->task->knows_chain || is_no_call;
 	}
 	end_call(tracker, call, was_dropped ? CALL_UNWOUND : outcome, at);
 }
