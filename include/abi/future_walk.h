@@ -52,6 +52,8 @@ ABI_INLINE void future_fork(struct future_walk *walk, __u32 step, __u16 index)
 {
 	__u64 count = walk->fork_count;
 
+	/* So that the verifier sees the bound on the register that is used. */
+	asm volatile("" : "+r"(count));
 	if (count >= MAX_FUTURE_FORKS) {
 		walk->is_cut = 1;
 		return;

@@ -118,6 +118,16 @@ def test_a_crowd(host):
     assert by_name(dump)["handle_order"]["count"] == 100_000
 
 
+def test_lists_that_change_while_they_are_read(host):
+    rows = dump_of(host, parked(), ["multi", "churn"]).tasks
+    assert sum(row["count"] for row in rows if row["name"] == "parked::handle_order") == 1000
+
+
+def test_a_runtime_that_begins_later(host):
+    summary = host.attach_held(parked(), ["single", "later"], "--awaits").summary
+    assert {row["name"] for row in summary["awaits"]} == {"parked::elsewhere"}
+
+
 @pytest.mark.parametrize("flavor", FLAVORS)
 def test_what_symbols_allow(host, flavor):
     named, nameless = (dump_of(host, each, [flavor]) for each in (parked("fat LTO, v0"), plain()))

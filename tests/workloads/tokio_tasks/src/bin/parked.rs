@@ -1,4 +1,4 @@
-//! parked single|multi [several|working|rounds|N]: tasks that stay parked. It prints "ready" and the number
+//! parked single|multi [several|working|rounds|churn|later|N]: tasks that stay parked. It prints "ready" and the number
 //! of tasks that tokio counts, and ends by itself.
 use std::future::{poll_fn, Future};
 use std::hint::black_box;
@@ -126,6 +126,42 @@ async fn crowd(count: usize) {
     listen().await;
 }
 
+async fn brief() {
+    tokio::task::yield_now().await;
+}
+
+async fn replenish() {
+    loop {
+        let batch: Vec<_> = (0..50).map(|_| spawn(brief())).collect();
+        for each in batch {
+            let _ = each.await;
+        }
+    }
+}
+
+/// Tasks that stay, in lists whose other tasks come and go as fast as they can.
+async fn churn() {
+    spawn(replenish());
+    for _ in 0..1000 {
+        spawn(handle_order());
+        let _ = spawn(brief()).await;
+    }
+    println!("ready");
+    listen().await;
+}
+
+/// It begins a runtime once it is given a line.
+fn later() {
+    println!("ready");
+    std::io::stdin().read_line(&mut String::new()).unwrap();
+    std::thread::sleep(SETTLING);
+
+    let other = runtime_of("multi");
+
+    other.spawn(elsewhere());
+    std::thread::sleep(Duration::from_secs(2));
+}
+
 async fn elsewhere() {
     listen().await;
 }
@@ -235,6 +271,8 @@ fn main() {
         Some(word) if word == "several" => several(&runtime),
         Some(word) if word == "working" => runtime.block_on(working()),
         Some(word) if word == "rounds" => runtime.block_on(rounds()),
+        Some(word) if word == "churn" => runtime.block_on(churn()),
+        Some(word) if word == "later" => later(),
         Some(count) => runtime.block_on(crowd(count.parse().unwrap())),
         None => runtime.block_on(scenes()),
     }
