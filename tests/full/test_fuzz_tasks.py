@@ -46,12 +46,10 @@ def test_asyncio(host, toolchains, release, mode):
     fuzz_process(host, command, "read_reply", "labels", "awaiters", "second loop")
 
 
-def test_tokio(host, toolchains):
+@pytest.mark.parametrize(
+    ("arguments", "reach"),
+    [(["multi"], ["*read_reply", "awaiters"]), (["single", "several"], ["parked::listen"])],
+)
+def test_tokio(host, toolchains, arguments, reach):
     program = toolchains.tokio_tasks("debug info").with_name("parked")
-    fuzz_process(host, [program, "multi"], "*read_reply", "awaiters")
-
-
-@pytest.mark.parametrize("arguments", [["multi"], ["single", "several"]], ids=" ".join)
-def test_tokio(host, toolchains, arguments):
-    program = toolchains.tokio_tasks("debug info").with_name("parked")
-    fuzz_process(host, [program, *arguments], "parked::listen")
+    fuzz_process(host, [program, *arguments], *reach)

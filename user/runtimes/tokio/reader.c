@@ -22,10 +22,9 @@ static void deinit_process(void *state)
 {
 	struct tokio_process *process = state;
 
+	forget_listed_tasks(process);
 	vec_deinit(&process->sets);
 	vec_deinit(&process->slots);
-	vec_deinit(&process->known);
-	map_deinit(&process->task_ids);
 }
 
 bool read_header(struct task_reading *reading, u64 task, struct task_header *header)

@@ -30,13 +30,20 @@ struct tokio_file {
 	struct chain_cache chains;
 };
 
+struct listed_task {
+	u64 address, id; /* the last is tokio's own */
+};
+
+/* What the walks of one list have passed, the oldest first. */
+typedef VEC(struct listed_task) task_trail;
+
 /* A runtime's OwnedTasks, or a LocalSet's list. */
 struct task_set {
 	u64 address;
 	u64 shards, shard_count; /* a LocalSet has none */
 	u64 owner;
 	bool is_certain;
-	bool is_listed; /* all of its tasks were known after the last walk */
+	task_trail *trails; /* for each shard, or NULL */
 };
 
 /* A word on a thread's stack where the loop of a block_on has kept its return addresses. */
@@ -51,8 +58,9 @@ struct tokio_process {
 	VEC(struct loop_slot) slots;
 	/* Tasks that have been listed, and may have ended since. */
 	address_list known;
-	struct map task_ids; /* tokio's own, by address */
-	u64 uncounted;	     /* how many were in LocalSets, when all were last listed */
+	struct map is_known;
+	u64 listed_count; /* with those that have come at the same addresses */
+	u64 uncounted;	  /* how many were in LocalSets, when all were last listed */
 	u64 next_scan, scan_cost;
 	bool has_scheduler; /* a thread is in one's code */
 };
@@ -99,6 +107,7 @@ bool is_thread_running(u32 pid, u32 tid);
 void find_task_sets(struct task_reading *reading, struct map *seen, const u64 *words, size_t count);
 /* Brings `known` up to date. Returns how many lists could not be followed. */
 u64 list_new_tasks(struct task_reading *reading);
+void forget_listed_tasks(struct tokio_process *process);
 bool is_in_a_list(struct task_reading *reading, u64 task, const struct task_header *header);
 
 /* blocked_on.c */

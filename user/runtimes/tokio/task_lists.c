@@ -1,6 +1,7 @@
 /*
  * Finds tokio's lists of tasks by their shape, near what the threads' stacks point to. New tasks go
- * to the front of a list, so after the first walk only the fronts need reading again.
+ * to the head of a list, where most also end. So a walk begins at the tail, and the next one goes
+ * on from where it came to.
  */
 #include "runtimes/tokio/reader.h"
 
@@ -12,7 +13,7 @@
 #define SHARD_HEAD 8
 #define MAX_LOCAL_SIZE 256
 #define LOCAL_ID 24
-#define MAX_ATTEMPTS 6
+#define MAX_ATTEMPTS 16
 #define MAX_SEEN 65536	  /* pages, pointers and candidates, in one scan */
 #define FOLLOWED_WORDS 16 /* as in an Arc<Runtime>, or a LocalSet's Rc */
 #define HANDLE_REACH 2048
@@ -26,15 +27,17 @@ struct owned_tasks {
 	u8 is_closed;
 };
 
+enum evidence { IS_OTHER_DATA, IS_EMPTY, MAY_HAVE_MOVED, HAS_TASK };
+
 struct links {
 	u64 previous, next;
 };
 
 /* One list, as it is walked. */
 struct cursor {
-	u64 ends; /* the address of its head and its tail */
-	u64 first, at, previous;
-	u32 shard, attempts;
+	u64 shard;
+	u64 first, next; /* the last is 0 at the end */
+	u32 attempts;
 };
 
 static bool may_be_pointer(u64 word)
@@ -88,22 +91,36 @@ static void add_set(struct tokio_process *process, struct task_set set)
 		vec_push(&process->sets, set);
 }
 
-/* Other data can have the same shape, so it is certain only once it has a task that agrees. */
-static bool may_be_runtime(struct task_reading *reading, struct task_set *set)
+/* The oldest task is the least likely to end while it is read. */
+static enum evidence look_at_tails(struct task_reading *reading, const struct task_set *set)
 {
+	enum evidence evidence = IS_EMPTY;
 	struct task_header header;
-	bool is_empty = true;
 
-	for (u64 shard = 0, head;
-	     shard < min_u64(set->shard_count, TRIED_SHARDS) && !set->is_certain; shard++) {
-		if (!page_cache_read(reading->memory, &head, sizeof(head), ends_of(set, shard)))
-			return false;
-		is_empty &= !head;
-		set->is_certain = head &&
-				  is_in_scheduler_of(reading, head, set->address, &header) &&
-				  header.owner == set->owner;
+	for (u64 shard = 0, tail; shard < min_u64(set->shard_count, TRIED_SHARDS); shard++) {
+		if (!page_cache_read(reading->memory, &tail, sizeof(tail),
+				     ends_of(set, shard) + sizeof(u64)) ||
+		    tail % CELL_ALIGNMENT)
+			return IS_OTHER_DATA;
+		if (tail && is_in_scheduler_of(reading, tail, set->address, &header) &&
+		    header.owner == set->owner)
+			return HAS_TASK;
+		evidence = tail ? MAY_HAVE_MOVED : evidence;
 	}
-	return set->is_certain || is_empty;
+	return evidence;
+}
+
+/* Other data can have the same shape, so it is certain only once it has a task that agrees. */
+static bool may_be_set(struct task_reading *reading, struct task_set *set)
+{
+	enum evidence evidence = look_at_tails(reading, set);
+
+	for (int i = 1; i < MAX_ATTEMPTS && evidence == MAY_HAVE_MOVED; i++) {
+		page_cache_forget(reading->memory);
+		evidence = look_at_tails(reading, set);
+	}
+	set->is_certain = evidence == HAS_TASK;
+	return evidence == HAS_TASK || evidence == IS_EMPTY;
 }
 
 static void try_runtime(struct task_reading *reading, u64 address)
@@ -114,23 +131,22 @@ static void try_runtime(struct task_reading *reading, u64 address)
 
 	struct task_set set = {address, owned.shards, owned.shard_count, owned.id};
 
-	if (is_open(&owned) && may_be_runtime(reading, &set))
+	if (is_open(&owned) && may_be_set(reading, &set))
 		add_set(reading->process, set);
 }
 
-static void try_local_set(struct task_reading *reading, u64 address, u64 head, u64 tail)
+/* Its ID follows a flag, or comes first. A runtime's queue has no such neighbour. */
+static void try_local_set(struct task_reading *reading, u64 address, u64 tail)
 {
-	struct task_header first, last;
+	struct task_header header;
 
-	/* Its ID follows a flag, or comes first. A runtime's queue has no such neighbour. */
-	if (is_in_scheduler_of(reading, head, address, &first) &&
-	    is_in_scheduler_of(reading, tail, address, &last) && first.owner == last.owner &&
-	    address - page_cache_word(reading->memory, head + first.kind->scheduler_offset) <
+	if (is_in_scheduler_of(reading, tail, address, &header) &&
+	    address - page_cache_word(reading->memory, tail + header.kind->scheduler_offset) <
 		    MAX_LOCAL_SIZE &&
-	    (page_cache_word(reading->memory, address + LOCAL_ID) == first.owner ||
-	     page_cache_word(reading->memory, address - sizeof(u64)) == first.owner) &&
-	    !links_of(reading, head, &first).previous && !links_of(reading, tail, &last).next)
-		add_set(reading->process, (struct task_set){address, 0, 1, first.owner});
+	    (page_cache_word(reading->memory, address + LOCAL_ID) == header.owner ||
+	     page_cache_word(reading->memory, address - sizeof(u64)) == header.owner) &&
+	    !links_of(reading, tail, &header).next)
+		add_set(reading->process, (struct task_set){address, 0, 1, header.owner});
 }
 
 static bool is_new(struct map *seen, u64 key)
@@ -160,7 +176,7 @@ static void search_page(struct task_reading *reading, struct map *seen, u64 addr
 			try_runtime(reading, at);
 		else if ((words[i] | next) % CELL_ALIGNMENT == 0 && may_be_pointer(next) &&
 			 is_new(seen, at | IS_CANDIDATE))
-			try_local_set(reading, at, words[i], next);
+			try_local_set(reading, at, next);
 	}
 }
 
@@ -208,96 +224,119 @@ bool is_in_a_list(struct task_reading *reading, u64 task, const struct task_head
 		       task;
 }
 
-/* Returns false if it was known. */
-static bool add_task(struct tokio_process *process, u64 task, u64 id)
+/* False unless the task is in that list. */
+static bool read_member(struct task_reading *reading, const struct task_set *set, u64 shard,
+			struct listed_task *task, struct links *links)
 {
-	u64 known = map_get(&process->task_ids, task);
+	struct task_header header;
 
-	if (!known)
-		vec_push(&process->known, task);
-	map_put(&process->task_ids, task, id);
-	return known != id;
+	if (!read_header(reading, task->address, &header) || header.owner != set->owner)
+		return false;
+	*links = links_of(reading, task->address, &header);
+	task->id = task_id_of(reading, task->address, &header);
+	return task->id && (task->id & (set->shard_count - 1)) == shard &&
+	       (links->previous || links->next ||
+		page_cache_word(reading->memory, ends_of(set, shard)) == task->address);
 }
 
-static void begin_list(struct task_reading *reading, struct cursor *cursor)
+/* From the newest that is known and still there, or else from the tail. */
+static bool begin_list(struct task_reading *reading, struct task_set *set, struct cursor *cursor)
 {
-	cursor->first = cursor->at = page_cache_word(reading->memory, cursor->ends);
-	cursor->previous = 0;
+	task_trail *trail = &set->trails[cursor->shard];
+	struct links links;
+
+	for (; trail->count; trail->count--) {
+		struct listed_task now = *vec_last(trail);
+
+		if (read_member(reading, set, cursor->shard, &now, &links) &&
+		    now.id == vec_last(trail)->id) {
+			cursor->first = now.address;
+			cursor->next = links.previous;
+			return true;
+		}
+	}
+	cursor->first = 0;
+	return page_cache_read(reading->memory, &cursor->next, sizeof(u64),
+			       ends_of(set, cursor->shard) + sizeof(u64));
 }
 
 /* Returns false if the list has changed under it, or makes no sense. */
-static bool advance(struct task_reading *reading, const struct task_set *set, struct cursor *cursor)
+static bool advance(struct task_reading *reading, struct task_set *set, struct cursor *cursor)
 {
 	struct tokio_process *process = reading->process;
-	struct task_header header;
-	u64 task = cursor->at;
+	task_trail *trail = &set->trails[cursor->shard];
+	struct listed_task task = {cursor->next};
+	struct links links;
 
-	if (!read_header(reading, task, &header) || header.owner != set->owner ||
-	    process->known.count == MAX_TASKS)
+	/* As each points back to the one before, a cycle can only lead through the first. */
+	if (task.address == cursor->first || process->listed_count == MAX_TASKS ||
+	    !read_member(reading, set, cursor->shard, &task, &links) ||
+	    links.next != (trail->count ? vec_last(trail)->address : 0))
 		return false;
-
-	struct links links = links_of(reading, task, &header);
-	u64 id = task_id_of(reading, task, &header);
-
-	/* As each has one predecessor, a cycle can only lead through the first. */
-	if (!id || (id & (set->shard_count - 1)) != cursor->shard || links.next == cursor->first ||
-	    (cursor->previous && links.previous != cursor->previous))
-		return false;
-	if (!add_task(process, task, id) && set->is_listed && !cursor->attempts) {
-		cursor->at = 0;
-		return true;
-	}
-	cursor->previous = task;
-	cursor->at = links.next;
-	return links.next || page_cache_word(reading->memory, cursor->ends + sizeof(u64)) == task;
+	vec_push(trail, task);
+	process->listed_count++;
+	if (!map_get(&process->is_known, task.address))
+		vec_push(&process->known, task.address);
+	map_put(&process->is_known, task.address, true);
+	cursor->next = links.previous;
+	return true;
 }
 
 /* Tasks that were spawned together lie together, in different lists. So all go on in step. */
 static u64 walk_set(struct task_reading *reading, struct task_set *set)
 {
 	auto_vec VEC(struct cursor) cursors = {0};
-	u64 failures = reading->memory->failures;
+	u64 broken = 0;
 
-	for (u32 shard = 0; shard < set->shard_count; shard++) {
-		vec_push(&cursors, {ends_of(set, shard), .shard = shard});
-		begin_list(reading, vec_last(&cursors));
+	set->trails = set->trails ?: xcalloc(set->shard_count, sizeof(*set->trails));
+	for (u64 shard = 0; shard < set->shard_count; shard++) {
+		vec_push(&cursors, {shard});
+		broken += !begin_list(reading, set, vec_last(&cursors));
 	}
-
-	u64 broken = failures != reading->memory->failures;
-
 	while (cursors.count) {
 		vec_for_each(cursor, &cursors) {
-			if (!cursor->at || advance(reading, set, cursor))
+			if (!cursor->next || advance(reading, set, cursor))
 				continue;
 			page_cache_forget(reading->memory);
-			begin_list(reading, cursor);
-			if (++cursor->attempts == MAX_ATTEMPTS) {
-				cursor->at = 0;
+			if (++cursor->attempts == MAX_ATTEMPTS ||
+			    !begin_list(reading, set, cursor)) {
+				cursor->next = 0;
 				broken++;
 			}
 		}
-		vec_keep_if(cursor, &cursors, cursor->at);
+		vec_keep_if(cursor, &cursors, cursor->next);
 	}
-	set->is_listed = !broken;
 	return broken;
+}
+
+static void forget_trails(struct task_set *set)
+{
+	for (u64 shard = 0; set->trails && shard < set->shard_count; shard++)
+		vec_deinit(&set->trails[shard]);
+	free(set->trails);
+	set->trails = NULL;
+}
+
+void forget_listed_tasks(struct tokio_process *process)
+{
+	vec_for_each(set, &process->sets)
+		forget_trails(set);
+	vec_deinit(&process->known);
+	map_deinit(&process->is_known);
+	process->listed_count = 0;
 }
 
 /* Adds how many tasks it has. A LocalSet does not say. */
 static bool still_exists(struct task_reading *reading, struct task_set *set, u64 *alive)
 {
-	struct task_header header;
 	struct owned_tasks owned;
 
-	if (!set->shards) {
-		u64 head = page_cache_word(reading->memory, set->address);
-
-		return !head || (is_in_scheduler_of(reading, head, set->address, &header) &&
-				 header.owner == set->owner);
-	}
+	if (!set->shards)
+		return may_be_set(reading, set);
 	page_cache_read(reading->memory, &owned, sizeof(owned), set->address);
 	*alive += owned.count;
 	return is_open(&owned) && owned.shards == set->shards && owned.id == set->owner &&
-	       may_be_runtime(reading, set);
+	       (set->is_certain || may_be_set(reading, set));
 }
 
 u64 list_new_tasks(struct task_reading *reading)
@@ -305,20 +344,17 @@ u64 list_new_tasks(struct task_reading *reading)
 	struct tokio_process *process = reading->process;
 	u64 alive = 0, broken = 0;
 
-	vec_keep_if(set, &process->sets, still_exists(reading, set, &alive));
+	vec_keep_if(set, &process->sets,
+		    still_exists(reading, set, &alive) || (forget_trails(set), false));
 
-	/* Most of those that are known have ended. */
-	bool starts_afresh = process->known.count > 2 * (alive + process->uncounted) + SPARE_TASKS;
+	/* Most of those that were listed have ended. */
+	bool starts_afresh = process->listed_count > 2 * (alive + process->uncounted) + SPARE_TASKS;
 
-	if (starts_afresh) {
-		process->known.count = 0;
-		map_deinit(&process->task_ids);
-	}
-	vec_for_each(set, &process->sets) {
-		set->is_listed &= !starts_afresh;
-		broken += walk_set(reading, set);
-	}
 	if (starts_afresh)
-		process->uncounted = process->known.count - min_u64(alive, process->known.count);
+		forget_listed_tasks(process);
+	vec_for_each(set, &process->sets)
+		broken += walk_set(reading, set);
+	if (starts_afresh)
+		process->uncounted = process->listed_count - min_u64(alive, process->listed_count);
 	return broken;
 }

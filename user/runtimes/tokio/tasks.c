@@ -370,7 +370,7 @@ static void name_by_spawn_site(const struct binary *binary, const struct pointer
 		return;
 	kind->is_ignored = !site && !kind->file && !kind->is_dynamic &&
 			   (kind->is_ignored || is_blocking(binary, pointers, kind));
-	if (has_several_spawn_sites(kind))
+	if (site && has_several_spawn_sites(kind))
 		kind->name =
 			xasprintf("%.*s or elsewhere]", (int)strlen(site->name) - 1, site->name);
 	else if (kind->file)
