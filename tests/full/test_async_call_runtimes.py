@@ -61,6 +61,18 @@ def test_windows_give_no_time_for_calls_that_outlast_them(host):
     assert rows["hang"]["unfinished"] == rows["hang"]["seen"]
 
 
+def test_slow_calls_keep_their_times_on_a_busy_loop(host):
+    options = [*calls_of("request", "step", "stream", "brief"), "--max-overhead", 25]
+    traced = trace(host, *options, "--", PYTHON, SCRIPT, "crowded")
+    request, inside = traced["request"], host.measured().total("request.inside")
+    assert not traced.run["estimated"] and (request["calls"], request["untimed"]) == (40, 0), traced
+    assert request["total_ns"] == Between(inside, 1.05 * inside)
+    assert traced["brief"]["taken_off"] and traced["stream"]["total_ns"] is None
+    # Calls that follow each other at one address cannot be told apart, so they get no time.
+    assert traced["step"]["untimed"] and (traced["step"]["max_ns"] or 0) < request["p50_ns"] / 2
+    assert any("only the async calls that pause" in note for note in traced.run["notes"])
+
+
 def test_clang(host, build):
     check_coroutines(
         host, build("awaits.cpp", "-std=c++20", "-fno-inline-functions", compiler="clang++")

@@ -239,7 +239,10 @@ static void do_anything(struct program *program)
 		links[i] = (struct chain_link){{1 + below(program, 2)},
 					       below(program, 4),
 					       below(program, 2),
-					       below(program, 3)};
+					       below(program, 3),
+					       .is_handler = below(program, 2)};
+	if (!below(program, 100))
+		async_tracker_lose_ends(tracker);
 	if (kind == 0)
 		async_task_create(tracker, id, function, at);
 	else if (kind <= 2)

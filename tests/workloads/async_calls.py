@@ -1,4 +1,4 @@
-"""async_calls.py [eager|python|busy]: async functions that are called within one task.
+"""async_calls.py [eager|python|busy|crowded]: async functions that are called within one task.
 
 handle   runs 2 ms, waits 10 to 40, and runs 2 more; it is called four times, back to back
 block    never pauses
@@ -8,6 +8,8 @@ hang     is a task that never ends
 
 Each is measured around its call, and from NAME.inside. Its caller blocks for 30 ms before both
 `handle` and `block`.
+
+In a `crowded` run, 40 requests of 300 ms overlap, beside a great many calls of `brief`.
 """
 
 import asyncio
@@ -114,10 +116,39 @@ async def keep_busy():
         await handle(0)
 
 
+@contextlib.asynccontextmanager
+async def framework():
+    yield
+
+
+async def step():
+    await asyncio.sleep(0.1)
+
+
+async def request():
+    began = time.monotonic_ns()
+    for _ in range(3):
+        await step()
+    async for _ in stream():
+        pass
+    note("request.inside", began)
+
+
+async def crowd():
+    tasks = []
+    for tick in range(1000):
+        if tick % 25 == 0:
+            tasks.append(asyncio.create_task(framework()(request)()))
+        for _ in range(300):
+            await brief()
+        await asyncio.sleep(0.001)
+    await asyncio.gather(*tasks)
+
+
 async def main():
     if "eager" in sys.argv:
         asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
-    await (keep_busy() if "busy" in sys.argv else serve())
+    await (keep_busy() if "busy" in sys.argv else crowd() if "crowded" in sys.argv else serve())
 
 
 if "python" in sys.argv:

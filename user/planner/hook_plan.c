@@ -37,6 +37,7 @@ static void add_site(struct hook_planning *planning, struct probe_target *target
 
 	planned->owner = planning->owner;
 	planned->hook = hook->number;
+	planned->is_optional = hook->is_optional;
 	planned->probe.flags = hook->flags;
 	planned->probe.ignored_when = hook->ignored_when;
 	planned->probe.unlabelled_when = hook->unlabelled_when;

@@ -16,6 +16,7 @@ struct hook {
 	struct fetch_arg args[MAX_SITE_ARGS]; /* up to the first without an operand */
 	/* So it may move into a loop, such as one that retries an atomic operation. */
 	bool may_repeat;
+	bool is_optional; /* see struct planned_site */
 	/* The low bits of this register pick a bit of the masks, here and in the fetch args. */
 	struct operand selector;
 	u16 ignored_when, unlabelled_when;

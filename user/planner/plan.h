@@ -36,7 +36,8 @@ struct planned_site {
 	VEC(struct probe_target *) sharers; /* others that need it too, such as tail callers */
 	u8 feature;			    /* the index of the one whose decoder gets its hits */
 	bool is_return;
-	bool is_foreign; /* an exit in a function to which the probe target makes a tail call */
+	bool is_foreign;  /* an exit in a function to which the probe target makes a tail call */
+	bool is_optional; /* its decoder can do without it: see site_store_offer_optional() */
 	/* These identify its hits to its feature's decoder. */
 	const void *owner;
 	int hook;

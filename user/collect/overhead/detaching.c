@@ -2,6 +2,7 @@
 
 /* Of the cost. Beyond it, windows are needed whatever functions are left. */
 #define MAX_OTHER_PART 0.5
+#define LEAST_OPTIONAL_PART 0.6
 
 struct hot_site {
 	u64 rank; /* the cost that goes with it */
@@ -125,6 +126,20 @@ bool detach_hot_functions(struct site_store *store, double kept_part, site_numbe
 	vec_deinit(&ranking.dropped);
 	map_deinit(&ranking.own_costs);
 	return helps;
+}
+
+bool detach_optional_sites(struct site_store *store)
+{
+	u64 all = 0, optional = 0;
+
+	for (u32 number = 0; number < site_store_count(store); number++) {
+		u64 cost = site_store_recent_cost(store, number);
+
+		all += cost;
+		optional += site_store_site(store, number)->is_optional ? cost : 0;
+	}
+	return (double)optional > LEAST_OPTIONAL_PART * (double)all &&
+	       site_store_disable_optional(store);
 }
 
 bool detach_start_triggers(struct site_store *store)

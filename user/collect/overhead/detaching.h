@@ -1,4 +1,4 @@
-/* Chooses the probes to detach for good: those of the hottest functions, and spent triggers. */
+/* Chooses the probes to detach for good: hot functions', optional ones and spent triggers. */
 #pragma once
 
 #include "collect/probes/site_store.h"
@@ -12,5 +12,7 @@ double lasting_part_of_cost(const struct site_store *store);
  * cost, and appends the entry site of each. If that cannot be enough, it only returns false.
  */
 bool detach_hot_functions(struct site_store *store, double kept_part, site_numbers *entries);
+/* Disables the optional sites, if they are offered and have lately caused most of the cost. */
+bool detach_optional_sites(struct site_store *store);
 /* For when --start-at has fired. Returns whether it has disabled any. */
 bool detach_start_triggers(struct site_store *store);

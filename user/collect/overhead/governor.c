@@ -178,6 +178,10 @@ static bool detach_hottest(struct governor *governor, u64 now, double share)
 {
 	auto_vec site_numbers entries = {0};
 
+	if (detach_optional_sites(governor->processes->store)) {
+		probed_processes_relink(governor->processes);
+		return true;
+	}
 	if (!detach_hot_functions(governor->processes->store,
 				  overhead_affordable_part(&governor->overhead, share), &entries))
 		return false;

@@ -25,6 +25,9 @@ struct site_store {
 	/* Those that have lost sites since they were linked: to the hits of those sites, plus 1. */
 	struct map thinned_groups;
 
+	_Atomic bool optional_are_offered;
+	_Atomic u64 optional_until; /* 0 while they last */
+
 	pthread_mutex_t lock;
 	struct map return_sites; /* to the time + 1 */
 	struct map matched_patterns;
@@ -181,6 +184,27 @@ bool site_store_has_match(struct site_store *store, const char *pattern)
 {
 	hold_lock(&store->lock);
 	return map_get(&store->matched_patterns, (uintptr_t)pattern);
+}
+
+void site_store_offer_optional(struct site_store *store)
+{
+	store->optional_are_offered = true;
+}
+
+bool site_store_disable_optional(struct site_store *store)
+{
+	if (!store->optional_are_offered)
+		return false;
+	store->optional_until = store->optional_until ?: monotonic_now();
+	for (u32 site = 0; site < store->site_count; site++)
+		if (site_store_site(store, site)->is_optional)
+			site_store_disable(store, site);
+	return true;
+}
+
+bool site_store_has_optional(const struct site_store *store, u64 time)
+{
+	return time < (store->optional_until ?: UINT64_MAX);
 }
 
 static u64 hash_of(struct return_site_key key)

@@ -65,6 +65,13 @@ void site_store_end_relinking(struct site_store *store);
 void site_store_note_match(struct site_store *store, const char *pattern);
 bool site_store_has_match(struct site_store *store, const char *pattern);
 
+/* From any thread: the run would lose less with the optional sites than to windows. */
+void site_store_offer_optional(struct site_store *store);
+/* Disables those sites. Returns false if they have not been offered. */
+bool site_store_disable_optional(struct site_store *store);
+/* From any thread: whether their hits of that time are all there. */
+bool site_store_has_optional(const struct site_store *store, u64 time);
+
 /* A return address in a file. With PID 0, it is probed wherever the function is. */
 struct return_site_key {
 	u64 pid, file_key, return_address;

@@ -4,16 +4,19 @@
 #include "features/calls/async_tracker.h"
 #include "features/calls/calls.h"
 #include "features/coroutines/hooks.h"
+#include "model/own_code.h"
 #include "model/runtime.h"
 
 #define POSITION_BITS 16 /* for each of the first levels, in a link's progress */
 #define MAX_LINK_DEPTH 512
+#define HAS_PAUSED UINT64_MAX /* in place of a function's stack */
 
 struct async_calls {
 	struct async_tracker tracker;
 	struct pipeline *pipeline;
 	u32 pid;
 	bool has_unseen;
+	bool has_only_chains; /* the hooks that give ENDS_SEEN have been taken off */
 	struct map functions; /* by the frames that name them; a name of 0 if it is not timed */
 	VEC(struct chain_link) links;
 	/* By when their last calls ended, which is in order. */
@@ -42,20 +45,25 @@ static void emit_call(void *context, const struct timed_call *call)
 {
 	struct async_calls *calls = context;
 	struct tracer *tracer = pipeline_state_of(calls->pipeline, &calls_feature);
+	struct catalog *catalog = calls->pipeline->catalog;
 	u64 duration_ns = call->ended - call->began;
 	bool is_listed = duration_ns >= tracer->slower_than_ns || call->outcome == CALL_UNTIMED;
 	u32 callers = is_listed ? call->callers : 0;
-	struct event event = {
-		.time = call->ended,
-		.value = duration_ns,
-		.kind = EVENT_CALL,
-		.flags = call->outcome << CALL_OUTCOME_SHIFT | (callers ? STACK_COMPLETE : 0),
-		.pid = calls->pid,
-		.tid = call->tid,
-		.stack = catalog_add_stack(calls->pipeline->catalog, callers, call->function.frame),
-		.labels = call->labels};
+	struct event event = {.time = call->ended,
+			      .value = duration_ns,
+			      .kind = EVENT_CALL,
+			      .flags = call->outcome << CALL_OUTCOME_SHIFT |
+				       (callers ? STACK_COMPLETE : 0),
+			      .pid = calls->pid,
+			      .tid = call->tid,
+			      .stack = catalog_add_stack(catalog, callers, call->function.frame),
+			      .labels = call->labels};
 	struct details details;
 
+	if (call->function.ends == ENDS_SEEN && !calls->has_only_chains &&
+	    !map_get(&tracer->unpaused, call->function.name))
+		map_put(&tracer->unpaused, call->function.name,
+			catalog_add_stack(catalog, 0, call->function.frame));
 	details.present = 0;
 	set_detail(&details, DETAIL_RUNNING_NS, (i64)call->running_ns);
 	set_amount(&details, DETAIL_EXCESS_NS, call->excess_ns);
@@ -68,7 +76,23 @@ static void emit_call(void *context, const struct timed_call *call)
 	tracer_emit(tracer, &event, &details);
 }
 
-static struct async_calls *calls_in(struct hooked_process *process)
+/* A function that has never paused would seem to be called no more. */
+static void rely_on_chains(struct async_calls *calls, u64 time)
+{
+	struct tracer *tracer = pipeline_state_of(calls->pipeline, &calls_feature);
+
+	calls->has_only_chains = true;
+	async_tracker_lose_ends(&calls->tracker);
+	map_for_each(slot, &tracer->unpaused)
+		if (slot->value != HAS_PAUSED)
+			tracer_take_off(tracer, slot->value, time);
+	map_deinit(&tracer->unpaused);
+	namer_note(&calls->pipeline->namer,
+		   xstrdup("to keep within --max-overhead, only the async calls that pause were "
+			   "seen; time a function that never does by itself, or see --awaits"));
+}
+
+static struct async_calls *calls_in(struct hooked_process *process, const struct probe_hit *hit)
 {
 	if (!process->async_calls) {
 		process->async_calls = NEW(struct async_calls);
@@ -76,6 +100,9 @@ static struct async_calls *calls_in(struct hooked_process *process)
 							     process->base.pipeline,
 							     process->base.pid};
 	}
+	if (!process->async_calls->has_only_chains &&
+	    !site_store_has_optional(process->base.pipeline->sites, hit->at.time))
+		rely_on_chains(process->async_calls, hit->at.time);
 	return process->async_calls;
 }
 
@@ -189,6 +216,17 @@ static u64 progress_of(const struct await_level *level, const struct await_level
 	return progress;
 }
 
+/* Without the optional hooks its calls are still seen, and no window cuts them short. */
+static void note_pause(struct async_calls *calls, struct chain_link *link)
+{
+	struct tracer *tracer = pipeline_state_of(calls->pipeline, &calls_feature);
+
+	map_put(&tracer->unpaused, link->function.name, HAS_PAUSED);
+	site_store_offer_optional(calls->pipeline->sites);
+	if (calls->has_only_chains)
+		link->function.ends = ENDS_UNSEEN;
+}
+
 static void find_links(struct async_calls *calls, const struct probe_hit *hit,
 		       const struct transition *pause)
 {
@@ -209,6 +247,11 @@ static void find_links(struct async_calls *calls, const struct probe_hit *hit,
 		path[depth++] = level;
 		if (!link.function.name)
 			continue;
+		if (link.function.ends == ENDS_SEEN && !level->may_be_generator)
+			note_pause(calls, &link);
+		link.is_handler = link.function.ends != ENDS_SEEN && link.callers &&
+				  !innermost_own(catalog, link.callers) &&
+				  is_own_frame(catalog, catalog_frame(catalog, level->frame));
 		link.progress = progress_of(level, end);
 		link.line = catalog_frame(catalog, level->frame)->line;
 		vec_push(&calls->links, link);
@@ -234,7 +277,7 @@ void async_calls_take(struct hooked_process *process, const struct probe_hit *hi
 	if (!hooks)
 		return;
 
-	struct async_calls *calls = calls_in(process);
+	struct async_calls *calls = calls_in(process, hit);
 	struct async_tracker *tracker = &calls->tracker;
 	struct async_moment at = moment_of(hit);
 	struct async_function function = {0};
@@ -270,11 +313,13 @@ void async_calls_take(struct hooked_process *process, const struct probe_hit *hi
 void emit_async_step(struct hooked_process *process, const struct probe_hit *hit,
 		     enum async_step step, u32 location, u64 instance)
 {
-	struct async_calls *calls = calls_in(process);
+	struct async_calls *calls = calls_in(process, hit);
 	struct async_tracker *tracker = &calls->tracker;
 	struct async_function function = function_of(calls, hit, location, true);
 	struct async_moment at = moment_of(hit);
 
+	if (hit->site->is_optional && calls->has_only_chains)
+		return;
 	if (step == ASYNC_MADE)
 		async_call_make(tracker, function, instance, &at);
 	else if (step == ASYNC_STARTS || step == ASYNC_RESUMES)

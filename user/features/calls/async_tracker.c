@@ -305,8 +305,10 @@ static void take_link(struct async_tracker *tracker, struct async_task *task,
 		call = NULL;
 	}
 	/* This may be a loop or a needless wake-up within one call, or else the next call. */
-	if (call && !is_followed(call) && link->progress <= call->progress)
-		call->is_untimed = true;
+	if (call && !is_followed(call) && link->progress <= call->progress) {
+		call->is_untimed |= !link->is_handler;
+		call->timed.excess_ns = at->time - min_u64(at->time, call->timed.began);
+	}
 	if (!call) {
 		call = find_whole_task(task, name) ?: begin_in_run(task, link->function, born, at);
 		if (!set_instance(tracker, call, link->instance, at))
@@ -467,6 +469,18 @@ void async_call_end(struct async_tracker *tracker, struct async_function functio
 		return;
 	call->timed.function = function;
 	end_call(tracker, call, outcome, at);
+}
+
+void async_tracker_lose_ends(struct async_tracker *tracker)
+{
+	map_for_each_pointer(struct async_call, call, &tracker->calls) {
+		if (call->was_made && call->timed.function.ends == ENDS_SEEN) {
+			call->timed.function.ends = ENDS_UNSEEN;
+			call->was_made = false;
+		}
+	}
+	map_for_each_pointer(struct async_task, task, &tracker->tasks)
+		map_deinit(&task->births);
 }
 
 static int compare_beginnings(const void *left, const void *right)

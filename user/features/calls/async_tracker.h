@@ -31,6 +31,7 @@ struct chain_link {
 	u64 context;  /* it changes if any caller has moved */
 	u64 progress; /* it rises as the call goes on, but for loops */
 	u32 line, callers;
+	bool is_handler; /* a framework calls it, and hardly twice within one run of a task */
 };
 
 struct async_chain {
@@ -80,6 +81,9 @@ void async_call_make(struct async_tracker *tracker, struct async_function functi
 /* With `has_run`, it is a call even if nothing else was seen of it. */
 void async_call_end(struct async_tracker *tracker, struct async_function function, u64 instance,
 		    enum call_outcome outcome, bool has_run, const struct async_moment *at);
+
+/* From here on no probe sees the calls of a function with ENDS_SEEN being made, or ending. */
+void async_tracker_lose_ends(struct async_tracker *tracker);
 
 /* Leaves it empty, and with nothing to free. */
 void async_tracker_end_all(struct async_tracker *tracker, enum call_outcome outcome,

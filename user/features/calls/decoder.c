@@ -31,6 +31,7 @@ static void deinit(void *state)
 	struct tracer *tracer = state;
 
 	vec_deinit(&tracer->detached);
+	map_deinit(&tracer->unpaused);
 	map_deinit(&tracer->stacks_by_site);
 }
 
@@ -206,6 +207,12 @@ static void emit_detached(struct tracer *tracer, u32 stack, u64 time)
 		      &(struct event){.time = time, .kind = EVENT_TAKEN_OFF, .stack = stack}, NULL);
 }
 
+void tracer_take_off(struct tracer *tracer, u32 stack, u64 time)
+{
+	vec_push(&tracer->detached, stack);
+	emit_detached(tracer, stack, time);
+}
+
 static void take_detached(void *state, const void *whole)
 {
 	struct tracer *tracer = state;
@@ -218,9 +225,10 @@ static void take_detached(void *state, const void *whole)
 			      catalog_add_string(pipeline->catalog, function->name),
 			      namer_module(&pipeline->namer, plan->path, "")};
 
-	vec_push(&tracer->detached, map_get(&tracer->stacks_by_site, record->entry_site)
-					    ?: stack_of_frame(pipeline->catalog, frame));
-	emit_detached(tracer, *vec_last(&tracer->detached), record->header.time);
+	tracer_take_off(tracer,
+			map_get(&tracer->stacks_by_site, record->entry_site)
+				?: stack_of_frame(pipeline->catalog, frame),
+			record->header.time);
 }
 
 static void flush(void *state, enum flush_cause cause, u64 time)

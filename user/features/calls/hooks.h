@@ -49,7 +49,8 @@ struct tracer {
 	struct map stacks_by_site; /* of functions, each with one frame */
 	KEYED_VEC(struct call_sum) sums;
 	const struct heap_decoder *heap;
-	VEC(u32) detached; /* the stacks of the functions whose probes were detached */
+	VEC(u32) detached;   /* the stacks of the functions whose probes were detached */
+	struct map unpaused; /* async functions' stacks by their names, until a call has paused */
 	u64 summed_since, repeated_at;
 	u64 sequence;
 	const struct probe_hit *exit; /* the hit that is being handled, or NULL */
@@ -107,6 +108,9 @@ void tracer_end(struct spans *spans, const struct probe_hit *hit, const void *fu
 		bool is_exclusive);
 /* For an event that is listed by itself. It is numbered, if the user asked for that. */
 void tracer_emit(struct tracer *tracer, struct event *event, struct details *details);
+
+/* The function of that stack is timed no more. */
+void tracer_take_off(struct tracer *tracer, u32 stack, u64 time);
 
 void tracer_add_to_sum(struct tracer *tracer, const struct event *call,
 		       const struct details *details);

@@ -47,6 +47,7 @@ struct await_level {
 	u32 frame;    /* with the line of its await */
 	u32 position; /* of that await. It rises as the function goes on, but for loops */
 	u32 depth;    /* from 0. One that is no deeper than the last begins another branch */
+	bool may_be_generator; /* whose steps are no calls */
 };
 
 struct transition {

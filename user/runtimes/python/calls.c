@@ -1,6 +1,7 @@
 /*
  * A call of an async function makes a coroutine, which its caller frees as soon as the await is
- * over. So those two moments bound it, even if it never pauses.
+ * over. So those two moments bound it, even if it never pauses. A request makes dozens, so on a
+ * busy server they are left to the await chains.
  */
 #include "base/text.h"
 #include "binary/idioms.h"
@@ -41,7 +42,8 @@ static const struct insn *call_with_type(const struct function_body *body, const
 static void plan_making(struct hook_planning *planning, u64 type, u32 minor)
 {
 	const struct hook hook = {(int)minor * HOOKS + HOOK_MADE,
-				  .args = {[OBJECT] = {VALUE_OF(RESULT_REGISTER)}}};
+				  .args = {[OBJECT] = {VALUE_OF(RESULT_REGISTER)}},
+				  .is_optional = true};
 	SCOPED(callers) users = {0};
 	auto_map struct map places = {0};
 
@@ -74,7 +76,8 @@ static bool plan_freeing(struct hook_planning *planning, const struct python_sou
 		 [CODE] = {WORD_AT(RESULT(OBJECT), COROUTINE_CODE(minor))},
 		 [NAME] = {WORD_AT(RESULT(CODE), CODE_NAME), .form = READ_BYTES, .describes = 1},
 		 [FILE_NAME] = {WORD_AT(RESULT(CODE), CODE_FILE), .form = READ_BYTES},
-		 [LINE] = {WORD_AT(RESULT(CODE), CODE_LINE(minor))}}};
+		 [LINE] = {WORD_AT(RESULT(CODE), CODE_LINE(minor))}},
+		.is_optional = true};
 
 	read_python_outcome(&hook, planning->binary->elf, python);
 	if (!function_body_init(&body, planning->binary,

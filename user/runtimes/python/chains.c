@@ -177,7 +177,8 @@ bool name_python_chain(const struct python_naming *naming, struct bytes words, b
 			return false;
 		chain->levels[chain->count] = (struct await_level){
 			bytes_u64(&words), frame,
-			word >> PYTHON_POSITION_SHIFT & PYTHON_UNKNOWN_POSITION, chain->count};
+			word >> PYTHON_POSITION_SHIFT & PYTHON_UNKNOWN_POSITION, chain->count,
+			!(map_get(&naming->codes->async_frames, frame) & PYTHON_IS_COROUTINE)};
 		chain->count++;
 		chain->stack = catalog_add_stack(catalog, chain->stack, frame);
 	}

@@ -169,7 +169,7 @@ bool python_codes_frame(struct python_codes *codes, struct namer *namer,
 		map_put(&home->frames, pair_key(index, position), known);
 		home->size += SIZE_OF_ENTRY;
 		if (code->flags & PYTHON_IS_ASYNC)
-			map_put(&codes->async_frames, known, true);
+			map_put(&codes->async_frames, known, code->flags);
 	}
 	*result = known < HIDDEN ? known : 0;
 	return known != NO_CODE;

@@ -18,7 +18,7 @@ struct python_generation {
 struct python_codes {
 	struct python_generation newer, older;
 	u64 turns_at;
-	struct map async_frames; /* those of the catalog's that are of coroutines */
+	struct map async_frames; /* the catalog's that can be awaited, to their code's flags */
 };
 
 void python_codes_deinit(struct python_codes *codes);
