@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 
 import pytest
@@ -208,3 +209,22 @@ time.sleep(0.3); asyncio.run(main())"""
     summary = host.record("--coro", "--", python_of(toolchains, release), "-c", script).summary
     leaks = [(row["name"], row["spawned_at"]) for row in summary["task_leaks"]]
     assert leaks == [("stuck", "<string>:3")], summary["task_leaks"]
+
+
+def test_a_loop_that_shares_its_cpu_with_profbpf(host):
+    """Were samples taken only when the loop gives way, its task would always seem parked."""
+    script = """import asyncio, time
+async def rest(): await asyncio.sleep(0.001)
+async def main():
+    rested, end = 0, time.monotonic_ns() + 4e9
+    while time.monotonic_ns() < end:
+        sum(range(150_000))
+        began = time.monotonic_ns()
+        await rest()
+        rested += time.monotonic_ns() - began
+    print(rested, file=open("rested", "w"))
+asyncio.run(main())"""
+    one_cpu = f"taskset -pc {min(os.sched_getaffinity(0))} $$;"
+    summary = host.record("--awaits", *ALL, "--", PYTHON, "-c", script, before=one_cpu).summary
+    rested = sum(row["wait_ns"] for row in summary["awaits"] if row["function"] == "rest")
+    assert rested == about_task_time(summary["run"], int(host.read("rested")))

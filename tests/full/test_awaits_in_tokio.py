@@ -118,6 +118,12 @@ def test_a_crowd(host):
     assert by_name(dump)["handle_order"]["count"] == 100_000
 
 
+def test_a_chain_that_is_too_deep_is_marked(host):
+    row = dump_of(host, parked(), ["multi", "deep"]).task_in("[cut]")
+    assert short(*row["stack"]) == ["descend::{async_block#0}"] * 512 + ["[cut]"]
+    assert row["reason"] is None
+
+
 def test_lists_that_change_while_they_are_read(host):
     rows = dump_of(host, parked(), ["multi", "churn"]).tasks
     assert sum(row["count"] for row in rows if row["name"] == "parked::handle_order") == 1000

@@ -53,3 +53,13 @@ void restore_own_priority(void)
 		setpriority(PRIO_PROCESS, gettid(), usual_niceness);
 	is_raised = false;
 }
+
+void set_prompt_wakes(bool is_prompt)
+{
+	struct scheduling wanted = {sizeof(wanted), SCHED_OTHER,
+				    .niceness = getpriority(PRIO_PROCESS, gettid()),
+				    .slice_ns = is_prompt ? URGENT_SLICE : 0};
+
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		syscall(SYS_sched_setattr, 0, &wanted, 0);
+}

@@ -28,3 +28,5 @@ static inline void release_lock(pthread_mutex_t **lock)
 #define hold_lock(lock)                                                         \
 	__attribute__((cleanup(release_lock), unused)) pthread_mutex_t *held_ = \
 		(pthread_mutex_lock(lock), lock)
+/* Whether this thread preempts others as it wakes, and does not wait until they sleep. */
+void set_prompt_wakes(bool is_prompt);

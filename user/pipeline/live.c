@@ -1,5 +1,6 @@
 #include "collect/source.h"
 #include "os/clock.h"
+#include "os/thread.h"
 #include "pipeline/live_state.h"
 
 #define FORGETTING_INTERVAL (250 * NS_PER_MS)
@@ -223,20 +224,29 @@ bool live_has_passed_cap(const struct live *live)
 	return live->has_passed_cap;
 }
 
-/* Until the next batch is there. */
-static void poll_decoders(struct live *live)
+/* Returns when they are next due. */
+static u64 poll_decoders(struct live *live)
 {
-	for (;;) {
-		u64 due = UINT64_MAX;
+	u64 due = UINT64_MAX;
 
-		vec_for_each(state, &live->decoders)
-			if ((*state)->decoder->poll)
-				due = min_u64(due,
-					      (*state)->decoder->poll(*state, monotonic_now()));
-		if (due == UINT64_MAX ||
-		    collector_await(live->collector, due - min_u64(due, monotonic_now())))
-			return;
-	}
+	vec_for_each(state, &live->decoders)
+		if ((*state)->decoder->poll)
+			due = min_u64(due, (*state)->decoder->poll(*state, monotonic_now()));
+	return due;
+}
+
+/* A poll that had to wait for a target's CPU would always find that target asleep. */
+static void poll_until_next_batch(struct live *live)
+{
+	u64 due = poll_decoders(live);
+
+	if (due == UINT64_MAX)
+		return;
+	set_prompt_wakes(true);
+	while (due != UINT64_MAX &&
+	       !collector_await(live->collector, due - min_u64(due, monotonic_now())))
+		due = poll_decoders(live);
+	set_prompt_wakes(false);
 }
 
 static void finish_decoders(struct live *live)
@@ -254,7 +264,7 @@ bool live_step(struct live *live)
 	struct batch *batch = &live->batch;
 
 	if (live->start_time && !live->idle_until)
-		poll_decoders(live);
+		poll_until_next_batch(live);
 	collector_next(live->collector, batch);
 	if (!live->start_time) {
 		live->start_time = live->gate.accounted_until = run->start_time;

@@ -10,7 +10,7 @@
 #define INDENT (FIGURE_WIDTH + 2)
 #define NAME_WIDTH 40
 #define MAX_NAME_LENGTH 72
-#define LEAST_PLACE_LENGTH 32
+#define LEAST_PLACE_LENGTH 40
 #define KEPT_INNERMOST 4 /* of a stack without any of the program's own frames */
 #define BOLD "\033[1m"
 #define PLAIN "\033[0m"

@@ -212,12 +212,13 @@ static void add_other_branches(struct chain_making *making, const struct tree *t
 	auto_map struct map shown = {0};
 
 	show_branch(tree, node, &shown, end);
-	for (int i = 1; i < MAX_BRANCHES && (node = next_branch(tree, &shown)); i++) {
+	for (int i = 1; i <= MAX_BRANCHES && (node = next_branch(tree, &shown)); i++) {
 		size_t count = show_branch(tree, node, &shown, end);
+		u32 fork = catalog_add_mark(making->catalog, making->chain, BRANCH_MARK);
 
-		making->chain = catalog_add_mark(making->catalog, making->chain, BRANCH_MARK);
-		making->chain =
-			catalog_add_frames(making->catalog, making->chain, end - count, count);
+		making->chain = i == MAX_BRANCHES ? catalog_add_mark(making->catalog, fork, "[cut]")
+						  : catalog_add_frames(making->catalog, fork,
+								       end - count, count);
 	}
 }
 
@@ -250,6 +251,8 @@ void make_chain(struct chain_making *making)
 	making->reason = reason_of(making, first->leaf);
 	making->last = first - tree.nodes;
 	making->awaits_tasks = first->leaf != NO_LEAF && leaves[first->leaf].telling_offset;
+	if (making->is_cut && making->last == making->count)
+		making->chain = catalog_add_mark(making->catalog, making->chain, "[cut]");
 	if (tree.count > first->depth + 2)
 		add_other_branches(making, &tree, first);
 }

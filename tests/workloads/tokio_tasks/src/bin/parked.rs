@@ -1,5 +1,5 @@
-//! parked single|multi [several|working|rounds|churn|later|N]: tasks that stay parked. It prints "ready" and the number
-//! of tasks that tokio counts, and ends by itself.
+//! parked single|multi [several|working|rounds|churn|later|deep|N]: tasks that stay parked. It prints
+//! "ready" and the number of tasks that tokio counts, and ends by itself.
 use std::future::{poll_fn, Future};
 use std::hint::black_box;
 use std::pin::Pin;
@@ -272,6 +272,10 @@ fn main() {
         Some(word) if word == "working" => runtime.block_on(working()),
         Some(word) if word == "rounds" => runtime.block_on(rounds()),
         Some(word) if word == "churn" => runtime.block_on(churn()),
+        Some(word) if word == "deep" => runtime.block_on(async {
+            spawn(descend(600));
+            crowd(0).await
+        }),
         Some(word) if word == "later" => later(),
         Some(count) => runtime.block_on(crowd(count.parse().unwrap())),
         None => runtime.block_on(scenes()),
