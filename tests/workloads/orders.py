@@ -7,7 +7,6 @@ import asyncio
 import os
 import random
 import sys
-import threading
 import time
 
 spent, rounds = [0, 0], 0
@@ -30,9 +29,10 @@ async def handle_orders():
 
 
 def answer():
-    for _ in sys.stdin:
-        print(*spent, rounds, flush=True)
-    os._exit(0)
+    """In the loop, as a thread could wait for the GIL for seconds."""
+    if not sys.stdin.readline():
+        os._exit(0)
+    print(*spent, rounds, flush=True)
 
 
 async def main():
@@ -40,7 +40,7 @@ async def main():
     tasks = [asyncio.create_task(handle_orders()) for _ in range(int(sys.argv[1]))]
     await asyncio.sleep(0)
     print("ready", len(asyncio.all_tasks()), flush=True)
-    threading.Thread(target=answer).start()
+    asyncio.get_running_loop().add_reader(sys.stdin, answer)
     while tasks:
         sum(range(20_000))
         rounds += 1

@@ -19,6 +19,11 @@ void *xmalloc(size_t size)
 	return must_exist(malloc(size ? size : 1));
 }
 
+void *xaligned_alloc(size_t alignment, size_t size)
+{
+	return must_exist(aligned_alloc(alignment, size));
+}
+
 void *xcalloc(size_t count, size_t size)
 {
 	return must_exist(calloc(count ? count : 1, size ? size : 1));

@@ -19,6 +19,8 @@ void *must_exist(void *allocation) __attribute__((returns_nonnull));
 
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+/* The size is a multiple of the alignment. */
+void *xaligned_alloc(size_t alignment, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t limit) __attribute__((returns_nonnull));

@@ -6,7 +6,9 @@
 #include "base/io.h"
 #include "os/clock.h"
 
-#define MAX_COPIES (4 * MIB) /* it starts afresh beyond that */
+#define MAX_COPIES 1024 /* it starts afresh beyond either */
+#define MAX_PAGES 500000
+#define COPY_ALIGNMENT 64 /* without it, the kernel copies several times slower on some CPUs */
 #define MISSING UINT64_MAX
 #define PAGES_IN_RUN 64
 #define PRESENCE_LIFETIME (250 * NS_PER_MS)
@@ -21,7 +23,7 @@ void page_cache_deinit(struct page_cache *cache)
 {
 	target_memory_deinit(&cache->memory);
 	map_deinit(&cache->pages);
-	vec_deinit(&cache->copies);
+	vec_free_all(&cache->copies);
 	map_deinit(&cache->presence);
 }
 
@@ -30,7 +32,7 @@ void page_cache_forget(struct page_cache *cache)
 	u64 now = monotonic_now();
 
 	map_deinit(&cache->pages);
-	cache->copies.count = 0;
+	cache->used = 0;
 	if (now > cache->presence_as_of + PRESENCE_LIFETIME) {
 		map_deinit(&cache->presence);
 		cache->presence_as_of = now;
@@ -57,17 +59,17 @@ static bool is_present(struct page_cache *cache, u64 address)
 
 static u64 copy_page(struct page_cache *cache, u64 address)
 {
-	if (cache->copies.count >= MAX_COPIES || cache->pages.count >= MAX_COPIES / sizeof(u64))
+	if (cache->used == MAX_COPIES || cache->pages.count >= MAX_PAGES)
 		page_cache_forget(cache);
-	vec_reserve(&cache->copies, cache->copies.count + CACHED_PAGE_SIZE);
+	if (cache->used == cache->copies.count)
+		vec_push(&cache->copies, xaligned_alloc(COPY_ALIGNMENT, CACHED_PAGE_SIZE));
 
-	u8 *copy = cache->copies.items + cache->copies.count;
+	u8 *copy = cache->copies.items[cache->used];
 
 	if (!is_present(cache, address) ||
 	    !read_all_at(cache->memory.contents, copy, CACHED_PAGE_SIZE, address))
 		return MISSING;
-	cache->copies.count += CACHED_PAGE_SIZE;
-	return cache->copies.count / CACHED_PAGE_SIZE;
+	return ++cache->used;
 }
 
 static const u8 *page_at(struct page_cache *cache, u64 address)
@@ -78,7 +80,7 @@ static const u8 *page_at(struct page_cache *cache, u64 address)
 		found = address && address <= INT64_MAX ? copy_page(cache, address) : MISSING;
 		map_put(&cache->pages, address / CACHED_PAGE_SIZE, found);
 	}
-	return found == MISSING ? NULL : cache->copies.items + (found - 1) * CACHED_PAGE_SIZE;
+	return found == MISSING ? NULL : cache->copies.items[found - 1];
 }
 
 bool page_cache_read(struct page_cache *cache, void *to, size_t size, u64 address)

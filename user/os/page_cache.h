@@ -14,7 +14,8 @@
 struct page_cache {
 	struct target_memory memory;
 	struct map pages; /* by number: the index of its copy + 1, or that it is missing */
-	VEC(u8) copies;
+	VEC(u8 *) copies; /* those from `used` on are spare */
+	size_t used;
 	struct map presence; /* by the number of a run of 64 pages: a bit for each */
 	u64 presence_as_of;
 	u64 failures; /* of reads, so far */
