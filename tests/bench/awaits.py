@@ -112,7 +112,8 @@ def measure(host, build):
             error, share = sample_some(host, target)
             cost = slowdown(host, target)
         yield Figure(
-            f"{name}: `--awaits` at {SOME:,} tasks: the worse of two waits; profbpf's CPU; the target's loss",
+            f"{name}: `--awaits` at {SOME:,} tasks: the worse of two waits; "
+            "profbpf's CPU; the target's loss",
             f"{error:+.1%}; {share:.1%}; {cost:.1%}",
             target="5%; 5%; 1%",
         )

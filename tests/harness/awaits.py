@@ -73,7 +73,8 @@ def about_task_time(run, ns):
 def load_on(host, port, *routes):
     """Clients that ask for each route over and over, and give up on one that hangs."""
     clients = (
-        f"timeout 120 wrk -t1 -c{4 + 60 * (route == 'hangs')} -d120s {words(f'http://127.0.0.1:{port}/{route}')} &"
+        f"timeout 120 wrk -t1 -c{4 + 60 * (route == 'hangs')} -d120s "
+        f"{words(f'http://127.0.0.1:{port}/{route}')} &"
         for route in routes
     )
     return host.spawn("sh", "-c", f"exec >/dev/null; {' '.join(clients)} wait")

@@ -101,7 +101,8 @@ static void pause_task(struct program *program, struct task *task)
 
 		call->position += !call->has_paused || below(program, 4);
 		call->has_paused = true;
-		links[i] = (struct chain_link){call->function, call->instance, 0, call->position};
+		links[i] = (struct chain_link){call->function, false, call->instance, 0,
+					       call->position};
 		if (program->probes == POLLS)
 			async_poll_end(&program->tracker, call->function, call->instance,
 				       &program->at);
@@ -237,10 +238,10 @@ static void do_anything(struct program *program)
 
 	for (size_t i = 0; i < MAX_DEPTH; i++)
 		links[i] = (struct chain_link){{1 + below(program, 2)},
+					       below(program, 2),
 					       below(program, 4),
 					       below(program, 2),
-					       below(program, 3),
-					       .is_handler = below(program, 2)};
+					       below(program, 3)};
 	if (!below(program, 100))
 		async_tracker_lose_ends(tracker);
 	if (kind == 0)

@@ -1,5 +1,7 @@
 /* Threads that stay where they are: three on a condition, one in a read, and one on a CPU. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>

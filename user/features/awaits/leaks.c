@@ -90,11 +90,13 @@ static void add_if_leak(const struct results *results, struct table *table,
 	size_t bins = (times->last - times->start) / times->bin_ns, width = bins / PARTS;
 	struct level levels[PARTS];
 
-	for (size_t i = 0; width && i < PARTS; i++)
+	if (!width)
+		return;
+	for (size_t i = 0; i < PARTS; i++)
 		levels[i] =
 			level_in(&found->curve, bins - (PARTS - i) * width, width, times->bin_ns);
 
-	double step = width ? steady_growth(levels) : 0;
+	double step = steady_growth(levels);
 
 	if (!step)
 		return;

@@ -236,7 +236,7 @@ static void find_links(struct async_calls *calls, const struct probe_hit *hit,
 
 	for (const struct await_level *level = pause->levels; level < end; level++) {
 		struct chain_link link = {function_of(calls, hit, level->frame, false),
-					  level->instance};
+					  .instance = level->instance};
 
 		depth = min_u64(min_u64(depth, level->depth), MAX_LINK_DEPTH - 1);
 		for (size_t i = 0; link.function.name && i < depth; i++) {

@@ -27,11 +27,11 @@ struct async_function {
 /* A call in a task's chain. */
 struct chain_link {
 	struct async_function function;
+	bool is_handler; /* a framework calls it, and hardly twice within one run of a task */
 	u64 instance;
 	u64 context;  /* it changes if any caller has moved */
 	u64 progress; /* it rises as the call goes on, but for loops */
 	u32 line, callers;
-	bool is_handler; /* a framework calls it, and hardly twice within one run of a task */
 };
 
 struct async_chain {
