@@ -78,6 +78,7 @@ def stage(tmp_path_factory, build):
                 r"-a\b(?!-)(?<!\w-a)|--(container|pod|cgroup) \S+": f"--cgroup {cgroup.directory}",
                 r"(?<!\S)-d \S+": BRIEFLY,
                 r"--from 10s --to 20s": "--from 0.1s --to 0.9s",
+                r"'(api.py:|axum_shop::)\*'|app::handle_order": "handle_request",
                 r"@namespace=prod": "@comm=manual",
                 r"/var/lib/profbpf": "night",
                 r"/etc/profbpf/": "",

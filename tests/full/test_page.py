@@ -316,4 +316,4 @@ def test_the_causes_of_stalls(browser, host):
     host.record("--coro", "-o", "live.html", "--", "/usr/bin/python3", WORKLOADS / "blockers.py")
     rows = Page(browser, host.directory / "live.html").text("stalls").splitlines()
     (row,) = (row.split() for row in rows if "frequent" in row)
-    assert (row[2], row[-2].split(":")[0], row[-1]) == ("30", "blockers.py", "handle")
+    assert (row[2], row[-3].split(":")[0], row[-2:]) == ("30", "blockers.py", ["handle"] * 2)

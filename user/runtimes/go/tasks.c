@@ -81,10 +81,15 @@ static void list_goroutines(struct task_reading *reading, size_t wanted, struct 
 	const struct go_file *file = reading->file;
 	u64 count = page_cache_word(reading->memory, reading->bias + file->count_at);
 	u64 array = page_cache_word(reading->memory, reading->bias + file->array_at);
+	u64 sound = count > MAX_TASKS ? 0 : count;
 	size_t kept = 0;
 
-	list->unread = count > MAX_TASKS;
-	thin_out(reading, count > MAX_TASKS ? 0 : count, wanted, list);
+	/* No entry is null, so a count that the array does not bear out is not worth a long walk.
+	 */
+	while (sound && !page_cache_word(reading->memory, array + (sound - 1) * sizeof(u64)))
+		sound /= 2;
+	list->unread = count > MAX_TASKS ? 1 : count - sound;
+	thin_out(reading, sound, wanted, list);
 	vec_for_each(index, &list->ids) {
 		u64 g = page_cache_word(reading->memory, array + *index * sizeof(u64));
 
